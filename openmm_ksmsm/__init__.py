@@ -1,0 +1,43 @@
+"""Metastable states and rates from molecular dynamics, with no tuning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, so that importing the package loads no heavy library.
+_HOMES = {
+    "KSAnalysis": "analysis",
+    "KSEstimator": "estimator",
+    "KSReporter": "reporter",
+    "MacroModel": "macro",
+    "Model": "model",
+    "load": "loading",
+    "pcca": "macro",
+    "validate": "validation",
+}
+_SUBPACKAGES = ("applications", "features", "intervals", "koopman", "macro", "report")
+
+__all__ = [*_HOMES, *_SUBPACKAGES]
+
+if TYPE_CHECKING:
+    from .analysis import KSAnalysis as KSAnalysis
+    from .estimator import KSEstimator as KSEstimator
+    from .loading import load as load
+    from .macro import MacroModel as MacroModel
+    from .macro import pcca as pcca
+    from .model import Model as Model
+    from .reporter import KSReporter as KSReporter
+    from .validation import validate as validate
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    if name in _SUBPACKAGES:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,197 @@
+"""The result of an estimate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .verdict import Verdict
+
+if TYPE_CHECKING:
+    from .macro import MacroModel
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """How each feature is distributed in each state.
+
+    Attributes
+    ----------
+    edges : ndarray, (features, bins + 1)
+        Evenly spaced bin edges, in the feature's own unit.
+    histograms : ndarray, (states, features, bins)
+        The share of a state's frames in each bin.
+    """
+
+    edges: NDArray[np.float64]
+    histograms: NDArray[np.float64]
+
+    @property
+    def separation(self) -> NDArray[np.float64]:
+        """The largest KS distance between two states, per feature: 0 alike, 1 apart."""
+        return np.ptp(self.histograms.cumsum(axis=2), axis=0).max(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Implied timescales and a Chapman-Kolmogorov test. Times are in the model's `time_unit`.
+
+    Attributes
+    ----------
+    lagtimes : ndarray, (lags,)
+    timescales_by_lag, edmd_timescales : ndarray, (lags, processes)
+        This package's estimate, and plain EDMD's, at each lag; NaN where there is none.
+    windows : ndarray, (windows,)
+    timescales_by_window : ndarray, (windows, processes)
+    ck_lagtimes : ndarray, (times,)
+        Empty for a model with one state.
+    ck_predicted, ck_estimated, ck_errors : ndarray, (times, states, states)
+        Transition probabilities from the model and from the data, and the half-width of the 95% interval.
+    """
+
+    lagtimes: NDArray[np.float64]
+    timescales_by_lag: NDArray[np.float64]
+    edmd_timescales: NDArray[np.float64]
+    windows: NDArray[np.float64]
+    timescales_by_window: NDArray[np.float64]
+    ck_lagtimes: NDArray[np.float64]
+    ck_predicted: NDArray[np.float64]
+    ck_estimated: NDArray[np.float64]
+    ck_errors: NDArray[np.float64]
+
+    @property
+    def ck_passed(self) -> bool:
+        """Whether nine in ten predicted probabilities lie inside the data's intervals."""
+        inside = np.abs(self.ck_predicted - self.ck_estimated) <= self.ck_errors
+        return bool(inside.size == 0 or inside.mean() >= 0.9)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """States, timescales and rates, with a verdict on how far to trust them. Immutable.
+
+    Times are in `time_unit` and rates per `time_unit`. States are numbered from 0 by falling
+    population. Intervals are 95%, with the lower and upper end on the last axis.
+
+    Attributes
+    ----------
+    verdict : Verdict
+        What the data can tell, in words.
+    timescales : ndarray, (k,)
+        The resolved relaxation times, slowest first. May be empty.
+    timescale_intervals : ndarray, (k, 2)
+    eigenvalues : ndarray, (k,)
+        The Koopman eigenvalue at `lagtime` behind each timescale; complex for cyclic dynamics.
+    macro : MacroModel
+        Populations, rates and rebinding of the states.
+    population_intervals, exit_rate_intervals : ndarray, (states, 2)
+    rate_intervals : ndarray, (states, states, 2)
+    rebinding_interval : ndarray, (2,)
+        For ``macro.rebinding_determinant``, at ``macro.lagtime``; (0, 1) where it is not resolved.
+    transition_counts : ndarray, (states, states)
+        Jumps seen from the row's state to the column's; the diagonal is zero.
+    connected_sets : list of ndarray
+        Groups of states joined by jumps.
+    segments : ndarray, (visits, 4)
+        One row per visit, in order: trajectory, first frame, end frame (exclusive), state.
+    lengths : tuple of int
+        Frames in each trajectory.
+    skip : int
+        Frames at the start of each trajectory that were labelled but left out of the estimate.
+    window, lagtime : int
+        In frames.
+    dt : float or None
+        Time between frames in ps, if known; `dt_source` says where it came from.
+    feature_names, periodic : tuple
+        One entry per feature.
+    profiles : Profiles
+        Each feature's distribution in each state.
+    provisional : bool
+        True for an estimate from a running buffer.
+    state_names : tuple of str
+        The names that the states had in a live run; otherwise empty.
+    structures : tuple of str
+        A representative structure of each state as PDB text, where coordinates were at hand.
+    notes : tuple of str
+        Remarks on the input that do not limit the result.
+    validation : Validation or None
+        See `openmm_ksmsm.validate`.
+    metadata : mapping
+        Where the data came from, as JSON values.
+    """
+
+    verdict: Verdict
+    timescales: NDArray[np.float64]
+    timescale_intervals: NDArray[np.float64]
+    eigenvalues: NDArray[Any]
+    macro: MacroModel
+    population_intervals: NDArray[np.float64]
+    rate_intervals: NDArray[np.float64]
+    exit_rate_intervals: NDArray[np.float64]
+    rebinding_interval: NDArray[np.float64]
+    transition_counts: NDArray[np.int64]
+    connected_sets: list[NDArray[np.int64]]
+    segments: NDArray[np.int64]
+    lengths: tuple[int, ...]
+    skip: int
+    window: int
+    lagtime: int
+    dt: float | None
+    feature_names: tuple[str, ...]
+    periodic: tuple[bool, ...]
+    profiles: Profiles
+    method: str = "auto"
+    provisional: bool = False
+    dt_source: str = ""
+    state_names: tuple[str, ...] = ()
+    structures: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    validation: Validation | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def n_states(self) -> int:
+        """The number of metastable states; 1 where nothing is metastable."""
+        return len(self.transition_counts)
+
+    @property
+    def time_unit(self) -> str:
+        """``"ps"``, or ``"frames"`` where the frame spacing is unknown."""
+        return "frames" if self.dt is None else "ps"
+
+    @cached_property
+    def labels(self) -> list[NDArray[np.int32]]:
+        """The state of every frame, one array per trajectory."""
+        raise NotImplementedError
+
+    @cached_property
+    def memberships(self) -> list[NDArray[np.float32]]:
+        """How much every frame belongs to each state: one (frames, states) array per trajectory."""
+        raise NotImplementedError
+
+    def states_at(self, trajectory: int, frames: ArrayLike) -> NDArray[np.int64]:
+        """Return the states of some frames of one trajectory, without building `labels`."""
+        visits = self.segments[self.segments[:, 0] == trajectory]
+        return visits[np.searchsorted(visits[:, 1], np.asarray(frames), side="right") - 1, 3]
+
+    def annotated(self, *, cautions: Iterable[str] = (), notes: Iterable[str] = (), **fields: Any) -> Model:
+        """Return a copy with `cautions` added to the verdict, `notes` added and `fields` replaced."""
+        verdict = Verdict(self.verdict.kind, self.verdict.reason, (*self.verdict.cautions, *cautions))
+        return replace(self, verdict=verdict, notes=tuple(dict.fromkeys((*self.notes, *notes))), **fields)
+
+    def write_structures(self, folder: str | PathLike[str]) -> list[Path]:
+        """Write ``state_0.pdb``, ``state_1.pdb``, ... into `folder`, and return their paths."""
+        if not self.structures:
+            raise ValueError("This model holds no structures: it was estimated from features alone.")
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        paths = [Path(folder, f"state_{state}.pdb") for state in range(self.n_states)]
+        for path, text in zip(paths, self.structures, strict=True):
+            path.write_text(text, encoding="utf-8")
+        return paths
