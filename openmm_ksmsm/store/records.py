@@ -1,0 +1,128 @@
+"""What a run store records besides frames."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+EventKind: TypeAlias = Literal[
+    "new state",
+    "state merged",
+    "state withdrawn",
+    "transition",
+    "converged",
+    "new trajectory",
+    "rewind",
+    "conditions changed",
+    "problem",
+]
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened in a live run.
+
+    Attributes
+    ----------
+    kind : str
+        ``"new state"``, ``"state merged"``, ``"state withdrawn"``, ``"transition"``, ``"converged"``,
+        ``"new trajectory"``, ``"rewind"``, ``"conditions changed"`` or ``"problem"``.
+    message : str
+        The same in a sentence.
+    frames : int
+        Frames recorded in all when it was noticed.
+    states : tuple of str
+        The names of the states concerned; for a transition or a merger, from and to.
+    clock : float
+        When it was noticed, in seconds since 1970.
+    """
+
+    kind: EventKind
+    message: str
+    frames: int = 0
+    states: tuple[str, ...] = ()
+    clock: float = field(default_factory=time.time)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "states", tuple(self.states))
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The headline numbers of one update. Times are in `time_unit`.
+
+    Attributes
+    ----------
+    frames : int
+        Frames behind the estimate.
+    verdict : str
+        The kind of verdict.
+    state_names, populations : list
+        One entry per state, by falling population.
+    timescales, timescale_intervals : list
+        Slowest first, each with the two ends of its 95% interval.
+    transitions : int
+        Jumps seen between states.
+    time_unit : str
+    provisional : bool
+    clock : float
+        When it was made, in seconds since 1970.
+    """
+
+    frames: int
+    verdict: str
+    state_names: list[str]
+    populations: list[float]
+    timescales: list[float]
+    timescale_intervals: list[list[float]]
+    transitions: int
+    time_unit: str
+    provisional: bool
+    clock: float = field(default_factory=time.time)
+
+    @classmethod
+    def of(cls, model: Model) -> Estimate:
+        """Take the headline numbers from a model."""
+        return cls(
+            frames=int(sum(model.lengths)),
+            verdict=model.verdict.kind,
+            state_names=list(model.state_names),
+            populations=model.macro.stationary_distribution.tolist(),
+            timescales=model.timescales.tolist(),
+            timescale_intervals=model.timescale_intervals.tolist(),
+            transitions=int(model.transition_counts.sum()),
+            time_unit=model.time_unit,
+            provisional=model.provisional,
+        )
+
+
+@dataclass
+class Progress:
+    """The commit record: what it counts is on disk, and whatever lies beyond is ignored.
+
+    See the description of the run store for the fields.
+    """
+
+    lengths: list[int] = field(default_factory=list)
+    revision: int = 0
+    history_bytes: int = 0
+    events_bytes: int = 0
+    closed: bool = False
+    host: str = ""
+    pid: int = 0
+    heartbeat: float = 0.0
+    last_frame: float = 0.0
+    conditions: dict[str, list[float]] = field(default_factory=dict)
+    biased: bool = False
+    moved: int = 0
+    repeats: list[list[int]] = field(default_factory=list)
+    problems: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    estimate: dict[str, Any] = field(default_factory=dict)
