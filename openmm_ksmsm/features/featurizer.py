@@ -1,0 +1,202 @@
+"""From coordinates to named features."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .atoms import Atoms, Indices, Selection
+from .checks import CAUSES, check_bonds
+from .definitions import System, as_features
+from .geometry import as_boxes, in_nm
+from .imaging import Imager
+from .kernels import Floats
+from .molecules import Molecules
+
+# Atoms times frames handled at once, so that the intermediate arrays stay in the processor's cache.
+_BLOCK = 32_768
+
+
+class Featurizer:
+    """Computes features of one system, on blocks of frames.
+
+    Parameters
+    ----------
+    atoms : Atoms
+        The whole system.
+    positions : array_like, (atoms, 3)
+        One frame of the whole system in nm, from which chain gaps are found.
+    box : array_like, (3, 3), optional
+        That frame's box vectors in nm.
+    features : str, feature object, function, or a sequence of them
+    select : selection, optional
+        By default everything but water and ions.
+    reference : optional
+        For RMSD and contacts: a structure file, an MDTraj, MDAnalysis or OpenMM structure, or positions in
+        nm. By default `positions`.
+
+    Attributes
+    ----------
+    names, periodic : tuple
+        Each feature's name, and whether it is an angle.
+    indices : ndarray
+        The system's atoms that the features need.
+    reference : Reference or None
+        What is needed of the reference, if anything.
+    structure_indices : ndarray
+        The system's atoms that make up a structure: the selection, and whatever else features use.
+    structure_atoms : Atoms
+        Their table.
+    """
+
+    def __init__(
+        self,
+        atoms: Atoms,
+        positions: ArrayLike,
+        box: ArrayLike | None = None,
+        *,
+        features: Any = ("backbone",),
+        select: Selection | None = None,
+        reference: Any = None,
+    ) -> None:
+        requests, selection, frame = as_features(features), atoms.select(select), in_nm(positions)
+        if frame.shape != (len(atoms), 3):
+            raise ValueError(f"The topology has {len(atoms):,} atoms, but the frame has shape {frame.shape}.")
+        if not np.isfinite(frame).all():
+            raise ValueError("The first frame holds NaN or infinite positions.")
+        molecules = Molecules(atoms, frame, as_boxes(box, 1)[0])
+        check_bonds(molecules, selection)
+        system = System(molecules, selection, reference)
+        referred = [part for request in requests for part in request.referred_atoms(system)]
+        system.candidates = np.unique(np.concatenate([system.candidates, *referred]))
+        self._columns = [request.columns(system) for request in requests]
+        self.names = _distinct([name for columns in self._columns for name in columns.names])
+        self.periodic = tuple(flag for columns in self._columns for flag in columns.periodic)
+        self.reference = system.used
+        self._n_atoms = len(atoms)
+
+        needed = np.unique(np.concatenate([columns.atoms.ravel() for columns in self._columns]))
+        self._imager = Imager(molecules, needed)
+        self.indices: Indices = self._imager.indices
+        for columns in self._columns:
+            columns.bind(self.indices)
+        self._structure_imager = Imager(molecules, np.union1d(selection, needed))
+        self.structure_indices: Indices = self._structure_imager.indices
+        self.structure_atoms = atoms.take(self.structure_indices)
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """JSON values that are equal for two featurizers that compute the same, users' functions aside."""
+        atoms = b"".join(columns.atoms.tobytes() for columns in self._columns)
+        reference = None if self.reference is None else self.reference.positions.tobytes()
+        return {
+            "names": list(self.names),
+            "periodic": list(self.periodic),
+            "atoms": hashlib.sha256(atoms).hexdigest()[:16],
+            "reference": reference and hashlib.sha256(reference).hexdigest()[:16],
+        }
+
+    def __call__(
+        self, frames: Any, boxes: ArrayLike | None = None, *, angstrom: bool = False, check: bool = True
+    ) -> NDArray[np.float32]:
+        """Return (frames, features): angles in radians, lengths in nm.
+
+        Parameters
+        ----------
+        frames : array_like, (frames, len(indices), 3), or mdtraj.Trajectory
+            Positions of the atoms `indices`, in nm; or a trajectory of the whole system.
+        boxes : array_like, (frames, 3, 3) or (3, 3), optional
+            Box vectors as rows.
+        angstrom : bool
+            Both are in Angstrom instead.
+        check : bool
+            Raise `BrokenFrame` if a frame has an absurd bond length. NaN positions give NaN features.
+        """
+        if hasattr(frames, "xyz"):
+            if frames.n_atoms != self._n_atoms:
+                raise ValueError(f"The trajectory has {frames.n_atoms:,} atoms, not {self._n_atoms:,}.")
+            frames, boxes = frames.xyz[:, self.indices], frames.unitcell_vectors
+        frames = np.asarray(frames)
+        values = np.empty((len(frames), len(self.names)), np.float32)
+        for rows, whole, cells in _made_whole(self._imager, frames, boxes, angstrom, check):
+            start = 0
+            for columns in self._columns:
+                values[rows, start : start + len(columns.names)] = columns(whole, cells)
+                start += len(columns.names)
+        return values
+
+    def whole(
+        self, frames: ArrayLike, boxes: ArrayLike | None = None, *, angstrom: bool = False
+    ) -> NDArray[np.float32]:
+        """Return frames of the atoms `structure_indices` in nm, with molecules whole and side by side."""
+        frames = np.asarray(frames)
+        result = np.empty(frames.shape, np.float32)
+        for rows, whole, _ in _made_whole(self._structure_imager, frames, boxes, angstrom, False):
+            result[rows] = whole
+        return result
+
+
+class BrokenFrame(ValueError):
+    """A frame in which bonded atoms lie impossibly far apart; `frame` is its index in the block."""
+
+    def __init__(self, frame: int, detail: str) -> None:
+        super().__init__(frame, detail)
+        self.frame, self.detail = frame, detail
+
+    def __str__(self) -> str:
+        return f"Absurd bond lengths in frame {self.frame}: {self.detail}. {CAUSES}"
+
+
+def _made_whole(
+    imager: Imager, frames: NDArray[Any], boxes: ArrayLike | None, angstrom: bool, check: bool
+) -> Iterator[tuple[slice, Floats, Floats]]:
+    if frames.shape[1:] != (len(imager.indices), 3):
+        raise ValueError(f"Expected frames of shape (frames, {len(imager.indices)}, 3), not {frames.shape}.")
+    scale = 0.1 if angstrom else 1.0
+    cells = as_boxes(boxes, len(frames), scale)
+    size = max(1, _BLOCK // len(imager.indices))
+    for start in range(0, len(frames), size):
+        rows = slice(start, start + size)
+        whole, marks = imager.join(frames[rows], cells[rows], scale)
+        if check and marks.max() >= 0:
+            frame = int(np.argmax(marks >= 0))
+            raise BrokenFrame(start + frame, imager.describe(whole[frame], marks[frame]))
+        yield rows, imager.gather(whole, cells[rows]), cells[rows]
+
+
+def _distinct(names: list[str]) -> tuple[str, ...]:
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return tuple(distinct)
+
+
+def featurize(
+    trajectory: Any, features: Any = ("backbone",), *, select: Selection | None = None, reference: Any = None
+) -> tuple[NDArray[np.float32], Featurizer]:
+    """Compute features of an ``mdtraj.Trajectory``, which is left unchanged.
+
+    Returns
+    -------
+    values : ndarray, (frames, features)
+        Angles in radians, lengths in nm.
+    featurizer : Featurizer
+        Holds `names` and `periodic`, and can be called on further trajectories of the same system.
+    """
+    boxes = trajectory.unitcell_vectors
+    featurizer = Featurizer(
+        Atoms.from_topology(trajectory.topology),
+        trajectory.xyz[0],
+        None if boxes is None else boxes[0],
+        features=features,
+        select=select,
+        reference=reference,
+    )
+    return featurizer(trajectory), featurizer
