@@ -1,0 +1,119 @@
+"""A model's numbers as CSV files."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+_BLOCK = 2**16  # frames
+
+
+def write_csv(model: Model, folder: str | PathLike[str]) -> list[Path]:
+    """Write a model's numbers into `folder`, and return the paths.
+
+    ``states.csv`` has a row per frame, ``rates.csv`` one per pair of states, ``populations.csv`` one per
+    state, ``timescales.csv`` one per process and ``trajectories.csv`` one per trajectory. Units are in the
+    column names; ``low`` and ``high`` are the ends of the 95% interval.
+    """
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    unit, macro, states = model.time_unit, model.macro, range(model.n_states)
+    per = f"per_{unit.removesuffix('s') if model.dt is None else unit}"
+    sources = model.metadata.get("sources", ())
+    if len(sources) != len(model.lengths):
+        sources = [""] * len(model.lengths)
+    return [
+        _write_states(model, folder / "states.csv"),
+        _write_rows(
+            folder / "rates.csv",
+            f"from_state,to_state,rate_{per},rate_low,rate_high,transitions",
+            (
+                (i, j, macro.rate_matrix[i, j], *model.rate_intervals[i, j], model.transition_counts[i, j])
+                for i in states
+                for j in states
+                if i != j
+            ),
+        ),
+        _write_rows(
+            folder / "populations.csv",
+            f"state,population,population_low,population_high,exit_rate_{per},exit_rate_low,exit_rate_high",
+            zip(
+                states,
+                macro.stationary_distribution,
+                *model.population_intervals.T,
+                macro.exit_rates,
+                *model.exit_rate_intervals.T,
+                strict=True,
+            ),
+        ),
+        _write_rows(
+            folder / "timescales.csv",
+            f"timescale_{unit},timescale_low,timescale_high",
+            zip(model.timescales, *model.timescale_intervals.T, strict=True),
+        ),
+        _write_rows(
+            folder / "trajectories.csv",
+            "trajectory,frames,source",
+            zip(range(len(sources)), model.lengths, map(_as_text, sources), strict=True),
+        ),
+    ]
+
+
+def _as_text(text: str) -> str:
+    """Keep a spreadsheet from taking `text` for a formula."""
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _write_rows(path: Path, header: str, rows: Iterable[Sequence[Any]]) -> Path:
+    with open(path, "w", encoding="utf-8", errors="replace", newline="") as file:
+        file.write(header + "\n")
+        csv.writer(file, lineterminator="\n").writerows(
+            [f"{cell + 0.0:.8g}" if isinstance(cell, float) else cell for cell in row] for row in rows
+        )
+    return path
+
+
+def _write_states(model: Model, path: Path) -> Path:
+    starts = np.concatenate([[0], np.cumsum(model.lengths)])
+    visits = starts[model.segments[:, 0]] + model.segments[:, 1]
+    spacing = Decimal(f"{model.dt or 1:.7g}").normalize()
+    decimals = max(0, -int(spacing.as_tuple().exponent))
+    with open(path, "wb") as file:
+        file.write(b"trajectory,frame,state\n" if model.dt is None else b"trajectory,frame,time_ps,state\n")
+        for begin in range(0, starts[-1], _BLOCK):
+            rows = np.arange(begin, min(begin + _BLOCK, starts[-1]))
+            trajectory = np.searchsorted(starts, rows, side="right") - 1
+            frame = rows - starts[trajectory]
+            cells = [_digits(trajectory, ","), _digits(frame, ",")]
+            if model.dt is not None:
+                whole, fraction = np.divmod(frame * int(spacing.scaleb(decimals)), 10**decimals)
+                cells += (
+                    [_digits(whole, "."), _digits(fraction, ",", decimals)]
+                    if decimals
+                    else [_digits(whole, ",")]
+                )
+            cells.append(_digits(model.segments[np.searchsorted(visits, rows, side="right") - 1, 3], "\n"))
+            text = np.concatenate(cells).T.ravel()
+            file.write(text[text != 0].tobytes())
+    return path
+
+
+def _digits(values: NDArray[np.int64], end: str, at_least: int = 1) -> NDArray[np.uint8]:
+    """Print whole numbers a column each, padded with zero bytes: ten times faster than formatting rows."""
+    width = max(len(str(values.max())), at_least)
+    text = np.full((width + 1, len(values)), ord(end), dtype=np.uint8)
+    for place in range(width):
+        rest = values // 10
+        text[width - 1 - place] = (values - 10 * rest + ord("0")) * ((values > 0) | (place < at_least))
+        values = rest
+    return text

@@ -1,0 +1,189 @@
+"""A state's structure: a tube along each chain, and sticks for small molecules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+from numpy.typing import NDArray
+
+from .style import INK, axes, state_colors
+
+if TYPE_CHECKING:
+    from ...model import Model
+
+_ELEMENTS = {
+    "N": "#3f4fb5",
+    "O": "#e0413a",
+    "S": "#e2c21f",
+    "P": "#f08a24",
+    "H": "#f4f6f8",
+    "F": "#7ccf6a",
+    "CL": "#45b84f",
+}
+_SHORTEST_CHAIN = 7  # residues; a shorter peptide is drawn atom by atom
+_MOST_STICKS = 1500  # atoms
+_MOST_PIECES = 2500  # of a tube
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """All states' atoms in one orientation, in Angstrom, and what to draw between them."""
+
+    positions: NDArray[np.float64]  # (states, atoms, 3)
+    elements: list[str]
+    chains: list[NDArray[np.int64]]
+    sticks: NDArray[np.int64]
+
+
+def plot_structure(model: Model, state: int, ax: Axes | None = None) -> Axes:
+    """Draw the representative structure of `state`.
+
+    All states are superposed and seen from the same side at the same scale. A chain runs from pale at
+    its start to dark at its end. Carbon has the state's colour.
+    """
+    if not model.structures:
+        raise ValueError("This model holds no structures; plot_profile draws a state's features instead.")
+    ax = axes(ax, (3, 2.6), ())
+    scene = _scene(model.structures)
+    positions, color = scene.positions[state], np.array(to_rgb(state_colors(model)[state]))
+    parts = [
+        _tube(positions[chain], color, _MOST_PIECES // sum(map(len, scene.chains))) for chain in scene.chains
+    ]
+    if scene.sticks.size:
+        elements = [scene.elements[atom] for atom in scene.sticks]
+        parts.append(
+            _sticks(positions[scene.sticks], elements, np.array(to_rgb("#9aa4b2")) if parts else color)
+        )
+    lines, colors, widths = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+
+    drawn = scene.positions[:, np.concatenate([*scene.chains, scene.sticks]), :2]
+    centres = (drawn.max(axis=1) + drawn.min(axis=1)) / 2
+    extent = np.ptp(drawn, axis=1).max(axis=0) + 2 * widths.max()
+    box = ax.get_position().size * ax.figure.bbox.size * 72 / ax.figure.dpi
+    points = (box / extent).min()  # per Angstrom
+    low, high = centres[state] - box / points / 2, centres[state] + box / points / 2
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
+    ax.add_collection(_shaded(lines, colors, widths * points), autolim=False)
+    return ax
+
+
+def _shaded(
+    lines: NDArray[np.float64], colors: NDArray[np.float64], widths: NDArray[np.float64]
+) -> LineCollection:
+    """Paint from the back to the front, each piece over its own outline, with haze in the distance."""
+    depth = lines[:, :, 2].mean(axis=1)
+    haze = 0.35 * ((depth.max() - depth) / max(np.ptp(depth), 5.0))[:, None]
+    outlines = 0.35 * colors + 0.65 * np.array(to_rgb(INK))
+    # An outline lies a little behind its piece, or it would cut across the neighbouring ones.
+    behind = 0.6 * np.linalg.norm(lines[:, 1] - lines[:, 0], axis=1).max() + 0.7
+    order = np.argsort(np.concatenate([depth - behind, depth]), kind="stable")
+    return LineCollection(
+        list(np.concatenate([lines, lines])[order, :, :2]),
+        colors=np.concatenate([outlines + haze * (1 - outlines), colors + haze * (1 - colors)])[order].clip(
+            0, 1
+        ),
+        linewidths=np.concatenate([widths + np.minimum(1.4, 0.45 * widths), widths])[order],
+        capstyle="round",
+        rasterized=len(lines) > 200,
+    )
+
+
+def _tube(
+    points: NDArray[np.float64], color: NDArray[np.float64], pieces: int
+) -> tuple[NDArray[np.float64], ...]:
+    """Return short pieces of a Catmull-Rom curve through a chain's `points`, their colours and widths."""
+    t = np.linspace(0, 1, np.clip(pieces, 1, 8), endpoint=False)[None, :, None]
+    padded = np.pad(points, ((1, 1), (0, 0)), mode="reflect", reflect_type="odd")[:, None]
+    start, end = padded[1:-2], padded[2:-1]
+    # Tangents longer than the usual half make helices round.
+    out, arrive = 0.7 * (end - padded[:-3]), 0.7 * (padded[3:] - start)
+    curve = (
+        start
+        + t * out
+        + t**2 * (3 * (end - start) - 2 * out - arrive)
+        + t**3 * (2 * (start - end) + out + arrive)
+    )
+    curve = np.vstack([curve.reshape(-1, 3), points[-1:]])
+    shade = np.linspace(0.65, -0.3, len(curve) - 1)[:, None]
+    colors = color + shade * np.where(shade > 0, 1 - color, color)
+    return np.stack([curve[:-1], curve[1:]], axis=1), colors, np.full(len(colors), 1.35)
+
+
+def _sticks(
+    positions: NDArray[np.float64], elements: list[str], carbon: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], ...]:
+    """Return half bonds and atoms, which are pieces of no length, with their colours and widths."""
+    light = np.array([element == "H" for element in elements])
+    reach = np.array(
+        [{"H": 0.4, "C": 0.9, "N": 0.9, "O": 0.85, "F": 0.8}.get(element, 1.25) for element in elements]
+    )
+    distances = np.linalg.norm(positions[:, None] - positions, axis=2)
+    atoms, partners = np.nonzero((distances < reach[:, None] + reach + 0.05) & (distances > 0))
+    colors = np.array(
+        [carbon if element == "C" else to_rgb(_ELEMENTS.get(element, "#b58ad1")) for element in elements]
+    )
+    halves = np.stack([positions[atoms], (positions[atoms] + positions[partners]) / 2], axis=1)
+    balls = np.stack([positions, positions + [1e-3, 0, 0]], axis=1) + [0, 0, 0.3]
+    widths = np.concatenate(
+        [np.where(light[atoms] | light[partners], 0.16, 0.28), np.where(light, 0.36, 0.68)]
+    )
+    return np.concatenate([halves, balls]), np.concatenate([colors[atoms], colors]), widths
+
+
+@lru_cache(maxsize=2)
+def _scene(structures: tuple[str, ...]) -> _Scene:
+    records = [
+        [line for line in text.splitlines() if line.startswith(("ATOM", "HETATM"))] for text in structures
+    ]
+    positions = np.array(
+        [[[line[30:38], line[38:46], line[46:54]] for line in lines] for lines in records], float
+    )
+    atoms = records[0]
+    names = [line[12:16].strip() for line in atoms]
+    elements = [
+        line[76:78].strip().upper() or name.lstrip("0123456789")[:1]
+        for line, name in zip(atoms, names, strict=True)
+    ]
+    residues = np.cumsum([a[17:27] != b[17:27] for a, b in zip(atoms, [atoms[0], *atoms], strict=False)])
+
+    guides = np.flatnonzero(
+        [
+            name in ("CA", "BB", "C4'") and line[17:20].strip() != "CA"
+            for line, name in zip(atoms, names, strict=True)
+        ]
+    )
+    if residues[-1] == len(atoms) - 1:
+        guides = np.arange(len(atoms))  # One bead for each residue, whatever its name.
+    steps = np.linalg.norm(np.diff(positions[:, guides], axis=1), axis=2).min(axis=0)
+    chains = np.split(guides, np.flatnonzero(steps > 1.3 * np.median(steps)) + 1) if len(guides) > 1 else []
+    shortest = 2 if len(guides) == len(atoms) or len(guides) > 30 else _SHORTEST_CHAIN
+    chains = [chain for chain in chains if len(chain) >= shortest]
+
+    traced = np.concatenate([np.zeros(0, dtype=np.int64), *chains])
+    loose = ~np.isin(residues, residues[traced])
+    if chains or len(atoms) > 80:
+        loose &= np.array(elements) != "H"
+    sticks = np.flatnonzero(loose)[:_MOST_STICKS]
+    heavy = [atom for atom in sticks if elements[atom] != "H"] or sticks
+    return _Scene(_oriented(positions, traced if chains else np.asarray(heavy)), elements, chains, sticks)
+
+
+def _oriented(positions: NDArray[np.float64], anchors: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Superpose all states on the first by `anchors`, and turn them so that they spread most on the page."""
+    positions = positions - positions[:, anchors].mean(axis=1, keepdims=True)
+    left, _, right = np.linalg.svd(positions[:, anchors].transpose(0, 2, 1) @ positions[0, anchors])
+    # No step may mirror the molecule.
+    left[:, :, 2] *= np.sign(np.linalg.det(left @ right))[:, None]
+    positions = positions @ left @ right
+    spread = positions[:, anchors].reshape(-1, 3)
+    view = np.linalg.eigh(spread.T @ spread)[1][:, ::-1]
+    # Signs that follow the atoms keep the view from flipping between updates of the live page.
+    view *= np.where(positions[0, anchors[0]] @ view > 0, -1, 1)
+    view[:, 2] = np.cross(view[:, 0], view[:, 1])
+    return positions @ view

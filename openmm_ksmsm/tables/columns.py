@@ -1,0 +1,189 @@
+"""What each column of a table is: a clock, a bias, bookkeeping, an angle or a plain feature."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from ..units import to_picoseconds
+from .table import Table, unnamed
+
+_TIME_UNIT = r"[fpnuµμm]?s|(?:femto|pico|nano|micro|milli)?sec(?:ond)?s?"
+_TIME = re.compile(
+    r"(?:(?:sim|simulation|md)[\W_]*)?(?:times?|time[\W_]*stamps?|t)"
+    rf"(?:[\W_]+(?:in\W+)?(?P<unit>{_TIME_UNIT})\W*|(?P<joined>[fpnu]s)|\s*[(\[](?!k\W).*)?"
+    rf"|(?P<alone>[fpnuµμ]s)"
+)
+_COUNTER = re.compile(
+    r"(?:time[\W_]*|md[\W_]*)?(?:step|frame|index|idx|iteration|snapshot)s?(?:[\W_]*(?:id|no|number))?"
+)
+_BOOKKEEPING = re.compile(r"progress \(%\)|speed \(.*|elapsed time.*|time remaining|unnamed: \d+")
+_RUN = re.compile(
+    r"(?:run|traj|trajectory|replica|replicate|rep|walker|simulation)(?:[\W_]*(?:id|no|index))?"
+)
+_BIAS = re.compile(
+    r"(?:^|[\W_])[rv]?biasf?(?![a-z])|^log[\W_]?weights?$|^e_(?:harmonic|meta|abf|linear)|^fa_"
+)
+_BIASED_TITLE = re.compile(r"\bpull\b|\bawh\b", re.IGNORECASE)
+_TORSION = re.compile(r"(?<![a-z])(?:phi|psi|chi|omega|dihedral|torsion|[φψχω])(?![a-z])")
+_DEGREES = re.compile(r"(?<![a-z])deg(?:rees?)?\W*$|°\W*$")
+_RADIANS = re.compile(r"(?<![a-z])rad(?:ians?)?\W*$")
+_TURN = 2 * math.pi
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns of a table that are not plain observables.
+
+    Attributes
+    ----------
+    clock : str or None
+        The column that orders the frames: the time, or else a step or frame number.
+    clock_unit : float or None
+        Its unit in ps, if the file says.
+    run : str or None
+        The column that says which run a row belongs to.
+    counters : list of str
+        All times, steps and the like, which are never features.
+    biases : list of str
+    others : list of str
+        Left out unless asked for by name: bias bookkeeping, text and empty columns.
+    """
+
+    clock: str | None
+    clock_unit: float | None
+    run: str | None
+    counters: list[str]
+    biases: list[str]
+    others: list[str]
+
+
+def find_roles(table: Table) -> Roles:
+    """Tell the roles of the columns from their names and, for clocks, from their values."""
+    sample = table.sample()
+    with np.errstate(invalid="ignore"):
+        steps = np.diff(sample, axis=1).reshape(-1, len(table.names))
+    # Restarts set a clock back now and then; no observable rises in nearly every frame.
+    # Elsewhere than in the first column, it must also tick evenly.
+    ticks = steps > 0
+    if ticks.any():
+        ticks[:, 1:] &= np.isclose(steps[:, 1:], np.median(steps[:, 1:], axis=0), rtol=0.01, atol=0)
+    rises = dict(zip(table.names, ticks.sum(axis=0) >= max(0.95 * len(steps), 5), strict=True))
+    falls = dict(zip(table.names, (steps < 0).sum(axis=0) > 0.2 * len(steps), strict=True))
+    empty = dict(zip(table.names, np.isnan(sample).all(axis=(0, 1)), strict=True))
+    numeric = [name for name in table.names if name not in table.text_columns and not empty[name]]
+
+    # "T" is also a temperature.
+    times = [n for n in numeric if _TIME.fullmatch(n.lower()) and ("time" in n.lower() or not falls[n])]
+    counts = [name for name in numeric if _COUNTER.fullmatch(name.lower())]
+    biases = [name for name in numeric if _BIAS.search(name.lower())]
+    bookkeeping = [name for name in table.names if _BOOKKEEPING.fullmatch(name.lower())]
+    rising = [name for name in numeric if rises[name] and name not in biases and len(numeric) > 1]
+    # A plain row number says nothing about restarts, so any other clock comes before it.
+    rising.sort(key=lambda name: bool(np.all(steps[:, table.names.index(name)] == 1)))
+    clock = next(iter([*sorted(times, key=lambda name: _unit(name) is None), *counts, *rising]), None)
+    unit = _unit(clock) if clock in times else None
+    if table.program == "PLUMED" and clock == "time":
+        unit = 1.0
+
+    run = next((name for name in table.names if _RUN.fullmatch(name.lower())), None)
+    # A PLUMED bias also prints its force, work and so on under its own label.
+    labels = tuple(name.split(".")[0] + "." for name in biases if "." in name)
+    components = [name for name in numeric if name.startswith(labels) and not name.endswith("_fict")]
+    others = [name for name in table.names if name in (*biases, *components) or name not in numeric]
+    counters = list(dict.fromkeys([*times, *counts, *bookkeeping, *rising, *([run] if run else [])]))
+    return Roles(clock, unit, run, counters, biases, [name for name in others if name not in counters])
+
+
+def _unit(name: str | None) -> float | None:
+    match = _TIME.fullmatch((name or "").lower())
+    unit = match and (match["unit"] or match["joined"] or match["alone"])
+    if not unit:
+        return None
+    if "sec" in unit:
+        prefix = unit.split("sec")[0]
+        unit = ("u" if prefix == "micro" else prefix[:1]) + "s"
+    return to_picoseconds(f"1 {unit}", "time")
+
+
+def bias_caution(tables: list[Table], roles: list[Roles]) -> str | None:
+    """Return the sentence that the verdict needs if these tables come from a biased run."""
+    acted = {
+        name: None for t, r in zip(tables, roles, strict=True) for name in r.biases if t.column(name).any()
+    }
+    present = list(dict.fromkeys(name for role in roles for name in role.biases))
+    titles = [table.title for table in tables if _BIASED_TITLE.search(table.title)]
+    if acted or titles:
+        evidence = f"bias column {listed(acted)}" if acted else f"its table is titled {titles[0]!r}"
+        return f"The run was biased ({evidence}), so its rates, timescales and populations are not physical."
+    if present:
+        return (
+            f"The bias column {listed(present)} is zero throughout; "
+            "rates are not physical if any other bias acted."
+        )
+    return None
+
+
+def matching(
+    patterns: Iterable[str | int] | str, names: tuple[str, ...], option: str, source: str
+) -> dict[str, bool]:
+    """Return the columns that names, wildcards or numbers choose, and whether each was named exactly."""
+    chosen: dict[str, bool] = {}
+    items = [patterns] if isinstance(patterns, str) else [str(pattern) for pattern in patterns]
+    for item in (
+        part.strip() for i in items for part in ([i] if i in names else i.split(",")) if part.strip()
+    ):
+        exact = [name for name in names if name == item] or [
+            name for name in names if item.lower() in (name.lower(), without_unit(name).lower())
+        ]
+        if not exact and (span := re.fullmatch(r"(\d+)(?:-(\d+))?", item)):
+            first, last = int(span[1]), int(span[2] or span[1])
+            exact = list(names[first - 1 : last]) if 1 <= first <= last <= len(names) else []
+        found = exact or [name for name in names if fnmatchcase(name.lower(), item.lower())]
+        if not found:
+            known = f"1 to {len(names)}" if names == unnamed(len(names)) else listed(names, 12)
+            raise ValueError(f"{option}: {source} has no column {item!r}. Its columns are {known}.")
+        chosen |= {name: bool(exact) or chosen.get(name, False) for name in found}
+    return chosen
+
+
+def without_unit(name: str) -> str:
+    """Return a column's name without a unit in brackets at its end."""
+    return re.sub(r"\s*[(\[][^(\[]*[)\]]$", "", name) or name
+
+
+def find_periods(tables: list[Table], names: list[str]) -> dict[str, float]:
+    """Return the period of each of these columns that is an angle, in the column's own unit."""
+    samples = [table.sample()[:, :, [table.names.index(name) for name in names]] for table in tables[:50]]
+    low = np.min([sample.min(axis=(0, 1)) for sample in samples], axis=0)
+    high = np.max([sample.max(axis=(0, 1)) for sample in samples], axis=0)
+    jump = np.max([np.abs(np.diff(sample, axis=1)).max(axis=(0, 1), initial=0) for sample in samples], axis=0)
+    declared = {name: period for table in tables for name, period in table.periods.items()}
+    periods = {
+        name: declared.get(name) or _period(name.lower(), *limits)
+        for name, *limits in zip(names, low, high, jump, strict=True)
+    }
+    return {name: period for name, period in periods.items() if period}
+
+
+def _period(name: str, low: float, high: float, jump: float) -> float | None:
+    if _DEGREES.search(name):
+        return 360.0
+    if _RADIANS.search(name):
+        return _TURN
+    for period in (_TURN, 360.0):
+        slack = 1e-3 * period
+        fits = any(low >= start - slack and high <= start + period + slack for start in (-period / 2, 0))
+        # Only an angle stays within exactly one turn and leaps from one end of it to the other.
+        if fits and (jump > 0.97 * period or _TORSION.search(name)):
+            return period
+    return None
+
+
+def listed(names: Iterable[str], limit: int = 4) -> str:
+    """Return a few names as words of a sentence."""
+    names = list(names)
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
