@@ -1,5 +1,6 @@
 """The files of a run store, and the two ways of writing them that survive a kill at any moment."""
 
+import errno
 import json
 import os
 from collections.abc import Iterator
@@ -29,6 +30,9 @@ CLOCK_TYPE = np.dtype([("step", "<i8"), ("time", "<f8")])
 #: Seconds between a writer's commits. Each also shows that the writer is alive.
 COMMIT_PERIOD = 2.0
 
+#: How a file system says that it has no locks.
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -54,11 +58,15 @@ def read_json(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is damaged ({error}); restore it from a copy.") from error
 
 
-def write_at(path: Path, offset: int, content: bytes | memoryview) -> None:
-    """Write into a file that only ever grows: shrinking it would crash readers that have it mapped."""
-    with open(path, "r+b") as file:
-        file.seek(offset)
-        file.write(content)
+def write_at(path: Path, pieces: list[tuple[int, bytes]]) -> None:
+    """Write (offset, content) pieces. The file never shrinks: that would crash readers that map it."""
+    if pieces:
+        with open(path, "r+b") as file:
+            for offset, content in pieces:
+                file.seek(offset)
+                file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def read_lines(path: Path, start: int, end: int) -> list[dict[str, Any]]:
@@ -71,3 +79,13 @@ def read_lines(path: Path, start: int, end: int) -> list[dict[str, Any]]:
             return [json.loads(line) for line in file.read(end - start).splitlines()]
         except ValueError as error:
             raise ValueError(f"{path} is damaged ({error}); restore it from a copy.") from error
+
+
+def read_last_lines(path: Path, end: int) -> list[dict[str, Any]]:
+    """Read the whole JSON lines in the 256 kB before a byte offset."""
+    start = max(0, end - 2**18)
+    if start:
+        with open(path, "rb") as file:
+            file.seek(start)
+            start += len(file.readline())
+    return read_lines(path, start, end)

@@ -37,6 +37,8 @@ class Event:
         Frames recorded in all when it was noticed.
     states : tuple of str
         The names of the states concerned; for a transition or a merger, from and to.
+    count : int
+        For transitions, how many went this way since the last update.
     clock : float
         When it was noticed, in seconds since 1970.
     """
@@ -45,6 +47,7 @@ class Event:
     message: str
     frames: int = 0
     states: tuple[str, ...] = ()
+    count: int = 1
     clock: float = field(default_factory=time.time)
 
     def __post_init__(self) -> None:
@@ -120,6 +123,7 @@ class Progress:
     heartbeat: float = 0.0
     last_frame: float = 0.0
     conditions: dict[str, list[float]] = field(default_factory=dict)
+    intermittent: list[str] = field(default_factory=list)
     biased: bool = False
     moved: int = 0
     repeats: list[list[int]] = field(default_factory=list)

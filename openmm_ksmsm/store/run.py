@@ -95,7 +95,12 @@ class Run:
     @property
     def features(self) -> list[NDArray[np.float32]]:
         """One read-only (frames, features) array per trajectory, memory-mapped if large."""
-        return self._split(self._table(layout.FEATURES, self._row_type))
+        return self._split(self.table)
+
+    @property
+    def table(self) -> NDArray[np.float32]:
+        """The same as one array, trajectory after trajectory."""
+        return self._table(layout.FEATURES, self._row_type)
 
     @property
     def steps(self) -> list[NDArray[np.int64]]:
@@ -110,6 +115,16 @@ class Run:
     def rows(self, start: int, stop: int) -> NDArray[np.float32]:
         """Read the features of frames `start` to `stop`, counted through all trajectories."""
         return self._read(layout.FEATURES, self._row_type, start, stop)
+
+    def pick(self, frames: NDArray[np.int64]) -> NDArray[np.float32]:
+        """Read the features of scattered frames, counted through all trajectories."""
+        size = self._row_type.itemsize
+        with open(self._checked(layout.FEATURES, self._row_type, self.n_frames), "rb", buffering=0) as file:
+            rows = []
+            for frame in frames.tolist():
+                file.seek(frame * size)
+                rows.append(file.read(size))
+        return np.frombuffer(b"".join(rows), self._row_type)
 
     def clock(self, start: int, stop: int) -> NDArray[Any]:
         """Read the ``step`` and ``time`` of frames `start` to `stop`, counted through all trajectories."""
@@ -136,6 +151,21 @@ class Run:
         start = after.progress.events_bytes if after else 0
         lines = layout.read_lines(self.path / layout.EVENTS, start, self.progress.events_bytes)
         return [Event(**line) for line in lines]
+
+    def latest_estimate(self) -> Estimate | None:
+        """Return the last estimate of the history, without reading the rest."""
+        lines = layout.read_last_lines(self.path / layout.HISTORY, self.progress.history_bytes)
+        return Estimate(**lines[-1]) if lines else None
+
+    def latest_events(self) -> list[Event]:
+        """Return the last few hundred events, without reading the rest."""
+        lines = layout.read_last_lines(self.path / layout.EVENTS, self.progress.events_bytes)
+        return [Event(**line) for line in lines]
+
+    def verify(self) -> None:
+        """Raise ValueError unless the files hold all the frames that the run counts."""
+        self._checked(layout.FEATURES, self._row_type, self.n_frames)
+        self._checked(layout.CLOCK, layout.CLOCK_TYPE, self.n_frames)
 
     def was_rewound(self) -> bool:
         """Whether frames of this reading have since been replaced, after a checkpoint was loaded."""

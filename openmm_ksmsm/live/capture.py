@@ -1,0 +1,154 @@
+"""Taking frames from OpenMM. This runs at every report, so it only copies."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import openmm
+from numpy.typing import NDArray
+from openmm import unit
+
+from ..features import Featurizer
+from ..store import layout
+from .conditions import STEP_SIZE, TEMPERATURE
+
+_BLOCK_FRAMES, _BLOCK_BYTES = 256, 2**20
+
+
+class Frame(NamedTuple):
+    """Positions of the whole system and its box, in nm."""
+
+    step: int
+    positions: NDArray[np.float64]
+    box: NDArray[np.float64] | None
+
+    @classmethod
+    def of(cls, state: openmm.State, periodic: bool) -> "Frame":
+        """Copy a frame: reporters that are due together share one positions array."""
+        positions = np.array(state.getPositions(asNumpy=True).value_in_unit(unit.nanometer))
+        box = state.getPeriodicBoxVectors(asNumpy=True).value_in_unit(unit.nanometer) if periodic else None
+        return cls(state.getStepCount(), positions, box)
+
+
+class Block(NamedTuple):
+    """Consecutive frames, of the atoms that the features need; `structures` has more atoms of a few."""
+
+    clock: NDArray[Any]
+    positions: NDArray[np.float64]
+    boxes: NDArray[np.float64] | None
+    structures: dict[int, NDArray[np.float64]]
+
+
+def features_of(featurizer: Featurizer, positions: Any, boxes: Any) -> NDArray[np.float32]:
+    """Featurise positions in nm, rounded as in a DCD file so that its analysis gives the very same values."""
+    rounded = np.empty(np.shape(positions), np.float32)
+    with np.errstate(all="ignore"):  # an exploded frame gives NaN, which callers look for
+        np.multiply(positions, 10, out=rounded, casting="same_kind")
+        return featurizer(
+            rounded, None if boxes is None else 10 * np.asarray(boxes), angstrom=True, check=False
+        )
+
+
+class Capture:
+    """Collects frames of one simulation until they are taken as a block.
+
+    Attributes
+    ----------
+    count, capacity : int
+        Frames collected, and how many fit.
+    clock : tuple
+        The step count, and the time in ps, of the last frame added.
+    """
+
+    def __init__(self, simulation: Any, featurizer: Featurizer) -> None:
+        self.periodic = simulation.system.usesPeriodicBoundaryConditions()
+        self._atoms, self._structure_atoms = featurizer.indices, featurizer.structure_indices
+        self._system = np.empty((simulation.system.getNumParticles(), 3))
+        self.capacity = int(np.clip(_BLOCK_BYTES // (24 * len(self._atoms)), 8, _BLOCK_FRAMES))
+        self._positions = np.empty((self.capacity, len(self._atoms), 3))
+        self._rows = list(self._positions)
+        self._clocks = [(0, 0.0)] * self.capacity
+        self._boxes: list[Any] = [None] * self.capacity
+        self._structures: dict[int, NDArray[np.float64]] = {}
+        self._box: Any = None
+        self.clock, self.count = (0, 0.0), 0
+
+    def add(self, state: openmm.State, step: int, *, with_structure: bool) -> None:
+        """Copy one frame."""
+        _read_positions(state, self._system)
+        self._system.take(self._atoms, 0, self._rows[self.count], "clip")
+        if with_structure:
+            self._structures[self.count] = self._system.take(self._structure_atoms, 0)
+        # OpenMM's own units are ours, and converting would triple the cost.
+        self.clock = step, state.getTime()._value
+        if self.periodic:
+            a, b, c = state.getPeriodicBoxVectors()._value
+            self._box = (*a, *b, *c)
+        self._clocks[self.count], self._boxes[self.count] = self.clock, self._box
+        self.count += 1  # last, so that Ctrl-C leaves no half frame
+
+    def latest(self) -> Frame:
+        """The last frame added; valid until the next one is."""
+        return Frame(
+            self.clock[0], self._system, None if self._box is None else np.reshape(self._box, (3, 3))
+        )
+
+    def take(self) -> Block:
+        """Hand over the frames collected; valid until the next one is added."""
+        count, structures = self.count, self._structures
+        self.count, self._structures = 0, {}
+        boxes = np.reshape(self._boxes[:count], (count, 3, 3)) if self.periodic else None
+        return Block(
+            np.array(self._clocks[:count], layout.CLOCK_TYPE), self._positions[:count], boxes, structures
+        )
+
+
+def _read_positions(state: openmm.State, into: NDArray[np.float64]) -> None:
+    # What getPositions does inside, without the bookkeeping that would be half of a report's cost.
+    try:
+        state._getVectorAsNumpy(openmm.State.Positions, into)
+    except AttributeError:
+        into[:] = state.getPositions(asNumpy=True).value_in_unit(unit.nanometer)
+
+
+def condition_reader(integrator: Any) -> Callable[[openmm.State], dict[str, float]]:
+    """Return a function that reads the context's parameters, the set temperature and the step size."""
+    if isinstance(integrator, openmm.CompoundIntegrator):
+        parts = [condition_reader(integrator.getIntegrator(i)) for i in range(integrator.getNumIntegrators())]
+        return lambda state: parts[integrator.getCurrentIntegrator()](state)
+    thermometer = _thermometer(integrator)
+    fixed_step = not hasattr(integrator, "getErrorTolerance")
+
+    def read(state: openmm.State) -> dict[str, float]:
+        conditions = state.getParameters().asdict()
+        if thermometer:
+            conditions[TEMPERATURE] = thermometer()
+        if fixed_step:
+            conditions[STEP_SIZE] = integrator.getStepSize()._value
+        return conditions
+
+    return read
+
+
+def _thermometer(integrator: Any) -> Callable[[], float] | None:
+    if isinstance(integrator, openmm.CustomIntegrator):
+        names = [integrator.getGlobalVariableName(i) for i in range(integrator.getNumGlobalVariables())]
+        if "kT" in names:
+            gas = unit.MOLAR_GAS_CONSTANT_R.value_in_unit(unit.kilojoule_per_mole / unit.kelvin)
+            return lambda: round(integrator.getGlobalVariableByName("kT") / gas, 6)
+    if not hasattr(integrator, "getTemperature"):
+        return None
+    if isinstance(integrator, openmm.NoseHooverIntegrator) and not integrator.getNumThermostats():
+        return None
+    if unit.is_quantity(integrator.getTemperature()):
+        return lambda: integrator.getTemperature()._value
+    return lambda: float(integrator.getTemperature())
+
+
+def is_biased(simulation: Any) -> bool:
+    """Whether OpenMM's own metadynamics or accelerated dynamics is at work."""
+    accelerated = type(simulation.integrator).__module__ == "openmm.amd"
+    return accelerated or any(
+        isinstance(force, openmm.CustomCVForce) and force.getEnergyFunction().startswith("table(")
+        for force in simulation.system.getForces()
+    )

@@ -1,0 +1,82 @@
+"""What the conditions of a run mean for its result."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..store.records import Progress
+from ..units import format_time
+
+# With spaces, which no context parameter can have.
+TEMPERATURE, STEP_SIZE = "temperature (K)", "step size (ps)"
+
+
+def widen(progress: Progress, conditions: Mapping[str, float]) -> list[str]:
+    """Add one reading to the recorded ranges, and return the names that changed for the first time."""
+    before = set(_changed([progress]))
+    if progress.lengths or progress.conditions:
+        missing = progress.conditions.keys() ^ conditions.keys()
+        progress.intermittent = sorted({*progress.intermittent, *missing})
+    for name, value in conditions.items():
+        low, high = progress.conditions.get(name, (value, value))
+        progress.conditions[name] = [min(low, value), max(high, value)]
+    return [text for name, text in _changed([progress]).items() if name not in before]
+
+
+def spacing(progress: Progress, interval: int) -> float | None:
+    """The time between a run's frames in ps, if it is fixed."""
+    if STEP_SIZE not in progress.conditions or STEP_SIZE in _changed([progress]):
+        return None
+    return float(f"{interval * progress.conditions[STEP_SIZE][0]:.12g}")
+
+
+def remarks(records: Sequence[Progress], interval: int) -> dict[str, Any]:
+    """What the runs' records add to a model, as arguments for `Model.annotated`."""
+    cautions, notes = [], [text for record in records for text in record.problems.values()]
+    if any(record.biased for record in records):
+        cautions.append("The run is biased, so its rates and populations are not physical.")
+    changed = _changed(records)
+    if physical := [text for name, text in changed.items() if name != STEP_SIZE]:
+        listed = "; ".join(physical[:4]) + (f"; and {len(physical) - 4} more" if len(physical) > 4 else "")
+        cautions.append(f"The conditions changed, so the rates are not physical: {listed}.")
+    if moved := sum(record.moved for record in records):
+        cautions.append(
+            f"Positions were set from outside before {moved:,} of the frames, so the rates are not physical."
+        )
+    if _repeated(records) > 0.01 * sum(sum(record.lengths) for record in records):
+        cautions.append(
+            "A trajectory repeats an earlier one exactly, so its transitions count twice and the intervals "
+            "are too narrow; give each start its own random seed."
+        )
+    dt = records[0].options.get("dt")
+    if dt is not None:
+        source = "given to the reporter"
+    elif dt := spacing(records[0], interval):
+        source = f"{interval:,} steps of {format_time(dt / interval, 'ps')}"
+    else:
+        source = ""
+        notes.append("The step size varied, so frames are not evenly spaced and times are given in frames.")
+    metadata = {"report_interval": interval, "conditions": _ranges(records)}
+    return {"cautions": cautions, "notes": notes, "dt_source": source, "metadata": metadata}
+
+
+def _ranges(records: Sequence[Progress]) -> dict[str, list[float]]:
+    values: dict[str, list[float]] = {}
+    for record in records:
+        for name, ends in record.conditions.items():
+            values.setdefault(name, []).extend(ends)
+    return {name: [min(seen), max(seen)] for name, seen in values.items()}
+
+
+def _changed(records: Sequence[Progress]) -> dict[str, str]:
+    """For each condition that was not the same in all frames, a few words on it."""
+    changed = {}
+    for name, (low, high) in _ranges(records).items():
+        if high - low > 1e-6 * max(abs(low), abs(high)):
+            changed[name] = f"{name} ranged from {low:g} to {high:g}"
+        elif any(name in r.intermittent or (r.lengths and name not in r.conditions) for r in records):
+            changed[name] = f"{name} applied to only some of the frames"
+    return changed
+
+
+def _repeated(records: Sequence[Progress]) -> int:
+    return sum(min(r.lengths[first], r.lengths[again]) for r in records for first, again in r.repeats)

@@ -1,0 +1,208 @@
+"""The estimates of a run that is being recorded, and who hears of them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..loading import estimator_options, fit_runs, tracker_of, with_structures
+from ..model import Model
+from ..online import OnlineEstimator
+from ..store import Estimate, Event, Run, layout
+from . import conditions
+from .log import Log, warn
+from .pace import Pace, one_thread
+from .recorder import Recorder
+
+_FEED_FRAMES = 256
+
+
+class Monitor:
+    """Feeds the running buffer, makes estimates from it, and delivers events. It never raises once started.
+
+    Attributes
+    ----------
+    model : Model or None
+        The latest estimate.
+    listeners : list
+        (kind of event, or None for all; function).
+    """
+
+    def __init__(self, recorder: Recorder, share: float, precision: float, log: Log | None) -> None:
+        self.pace = Pace(share)
+        self.model: Model | None = None
+        self.listeners: list[tuple[str | None, Callable[[Event], Any]]] = []
+        self.tracker = tracker_of(recorder.writer.previous, precision)
+        self._recorder, self._writer, self._log = recorder, recorder.writer, log
+        self._busy = threading.RLock()
+        self._online: OnlineEstimator | None = None
+        self._built_for: tuple[Any, ...] = ()
+        self._estimated: tuple[int, int] | None = None
+        self._delivering = False
+
+    def start(self) -> None:
+        """Try the options, now that the features and the frame spacing are known. Raises for a mistake."""
+        header = self._recorder.header
+        with one_thread():
+            OnlineEstimator(**self._options()).add(np.zeros((1, len(header["feature_names"])), np.float32))
+        if not self._writer.n_frames:
+            self._reset()
+
+    def feed(self, everything: bool = False) -> None:
+        """Move stored frames into the running buffer, once there are enough to be worth it."""
+        blocks = self._recorder.blocks
+        with self._busy:
+            if not blocks or not (everything or self._writer.n_frames - blocks[0][0] >= _FEED_FRAMES):
+                return
+            with self._writer.mutex:
+                waiting = list(blocks)
+                blocks.clear()
+            if self._online is None or self._built_for != self._basis():
+                self._online = None  # the next update fills a new one from the store
+                return
+            parts: dict[int, list[Any]] = {}
+            for first, trajectory, features in waiting:
+                if first >= self._online.n_frames:
+                    parts.setdefault(trajectory, []).append(features)
+            online, self._online = self._online, None  # stays None if this is cut short
+            try:
+                with one_thread():
+                    for trajectory, pieces in parts.items():
+                        online.add(np.concatenate(pieces), trajectory=trajectory)
+            except Exception as error:
+                self._failed(error)
+            else:
+                self._online = online
+
+    def update(self) -> None:
+        """Estimate from the running buffer, if there are new frames."""
+        with self._busy:
+            self._recorder.drain()
+            self.feed(everything=True)
+            if self._writer.n_frames and self._estimated != self._extent():
+                with self.pace.spending(), one_thread():
+                    self._estimated = self._extent()
+                    try:
+                        self._publish(self._provisional())
+                    except Exception as error:
+                        self._failed(error)
+            self.deliver()
+
+    def finish(self) -> None:
+        """Make the final estimate, from the stored features."""
+        with self._busy:
+            if not self._recorder.commit():
+                self.update()
+            elif self._writer.n_frames:
+                try:
+                    self._publish(fit_runs([Run(self._writer.path)])[0])
+                except Exception as error:
+                    self._recorder.problem("final", f"The final estimate failed: {error}")
+                    self.update()
+            self._online = None
+            self.deliver()
+
+    def current(self) -> Model | None:
+        """The latest estimate, with structures and with the remarks that were recorded since."""
+        with self._busy:
+            if self.model is None:
+                return None
+            if self.model.provisional and not self.model.structures and self._recorder.commit():
+                try:
+                    self.model = with_structures(self.model, [Run(self._writer.path)])
+                except Exception as error:
+                    self._recorder.problem("structures", f"Reading the sample of frames failed ({error!r}).")
+            remarks = self._remarks()
+            if {*remarks["notes"], *remarks["cautions"]} - {*self.model.notes, *self.model.verdict.cautions}:
+                self.model = self.model.annotated(notes=remarks["notes"], cautions=remarks["cautions"])
+            return self.model
+
+    def deliver(self) -> None:
+        """Hand waiting events to the log and the listeners."""
+        if self._delivering:  # a listener is asking for the model
+            return
+        self._delivering = True
+        try:
+            while self._recorder.events:
+                event = self._recorder.events.popleft()
+                if event.kind == "problem":
+                    warn(event.message)
+                if self._log:
+                    self._call("log", self._log.event, event)
+                for kind, listener in self.listeners:
+                    if kind in (None, event.kind):
+                        self._call("callback", listener, event)
+        finally:
+            self._delivering = False
+
+    def _provisional(self) -> Model:
+        if self._online is None or self._built_for != self._basis():
+            self._refill()
+        assert self._online is not None
+        return self._online.fetch_model().annotated(**self._remarks())
+
+    def _refill(self) -> None:
+        """The buffer cannot forget frames: after a restart or a rewind, a new one reads the store."""
+        self._writer.commit()
+        self._reset()
+        online, self._online = self._online, None
+        assert online is not None
+        for trajectory, features in Run(self._writer.path).blocks():
+            online.add(features, trajectory=trajectory)
+        self._online = online
+
+    def _reset(self) -> None:
+        self._online, self._built_for = OnlineEstimator(**self._options()), self._basis()
+
+    def _publish(self, model: Model) -> None:
+        self.model, events = self.tracker.update(model)
+        estimate = Estimate.of(self.model)
+        self._writer.add_record(estimate)
+        for event in events:
+            self._recorder.announce(event)
+        if self._log:
+            self._call("log", self._log.estimate, estimate, *self._recorder.last_report())
+        with self._writer.mutex:
+            self._recorder.sample.label(self.model)
+        summary = self.model.summary()
+        try:
+            with layout.replacing(self._writer.path / layout.MODEL) as draft:
+                self.model.save(draft)
+        except OSError as error:
+            self._recorder.problem("model", f"Saving an estimate in {self._writer.path} failed ({error}).")
+            return
+        with self._writer.mutex:
+            self._writer.progress.estimate = {
+                "frames": estimate.frames,
+                "revision": self._writer.progress.revision,
+                "provisional": estimate.provisional,
+                "clock": estimate.clock,
+                "summary": str(summary),
+            }
+
+    def _call(self, topic: str, function: Callable[..., Any], *arguments: Any) -> None:
+        try:
+            function(*arguments)
+        except Exception as error:
+            name = getattr(function, "__name__", function) if topic == "callback" else "writer"
+            self._recorder.problem(topic, f"The {topic} {name} raised {error!r}.")
+
+    def _failed(self, error: Exception) -> None:
+        self._recorder.problem("estimate", f"An estimate failed ({error!r}); frames were still recorded.")
+
+    def _options(self) -> dict[str, Any]:
+        return estimator_options(self._recorder.header, self._writer.progress)
+
+    def _remarks(self) -> dict[str, Any]:
+        with self._writer.mutex:
+            return conditions.remarks([self._writer.progress], self._recorder.interval)
+
+    def _basis(self) -> tuple[Any, ...]:
+        """What the running buffer cannot follow if it changes."""
+        return self._writer.progress.revision, conditions.spacing(self._writer.progress, 1)
+
+    def _extent(self) -> tuple[int, int]:
+        return self._writer.progress.revision, self._writer.n_frames

@@ -1,0 +1,303 @@
+"""From reports to committed frames."""
+
+import os
+import threading
+import weakref
+from collections import Counter, deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..store import Event, Run, layout
+from ..store.records import EventKind
+from ..store.sample import Sample
+from ..store.writer import Writer
+from . import conditions
+from .capture import Block, Capture, Frame, condition_reader, features_of, is_biased
+from .continuity import Placement, alike, place
+from .definition import define
+
+# Bytes that wait for the disk: past the first the simulation waits too, past the second frames are lost.
+_WAIT_ABOVE, _DROP_ABOVE = 2**24, 2**27
+
+
+class Recorder:
+    """Featurises frames in blocks, decides which trajectory they belong to, and stores them.
+
+    A thread that sleeps nearly all the time commits every two seconds, so that frames reach the disk even
+    if no further report comes. It waits for the disk in place of the simulation.
+
+    Attributes
+    ----------
+    blocks : deque
+        (first frame, trajectory, features) of what was stored, for the running estimate to take.
+    events : deque
+        Events that wait to be delivered.
+    """
+
+    def __init__(self, writer: Writer, interval: int) -> None:
+        self.writer, self.interval = writer, interval
+        self.blocks: deque[tuple[int, int, NDArray[np.float32]]] = deque()
+        self.events: deque[Event] = deque()
+        self.closed = False
+        self._mutex = writer.mutex
+        self._process = os.getpid()
+        self._stop = threading.Event()
+        self._keeper = threading.Thread(target=self._keep, name="ksmsm-store", daemon=True)
+        self._keeper_closes = False
+        self._simulation: Any = lambda: None
+        self._conditions: dict[str, float] | None = None
+        self._troubles: Counter[str] = Counter()
+        self._expected: int | None = None  # the step of a frame that would follow the last report
+        self._follows: int | None = None  # the same for the last stored frame
+        self._next: Placement | None = None  # of the next stored frame, where it was worked out
+        self._separate = False
+        self._undisturbed = False
+        self._disk_works = True
+        self._until_sample = 0
+
+    def start(self, simulation: Any, first: Frame, choices: Mapping[str, Any], state: Any) -> None:
+        """Set up the features. Raises for a mistake in set-up, before anything is written."""
+        previous = self.writer.previous
+        self._featurizer, self.header = define(simulation.topology, first, self.interval, choices, previous)
+        self._n_atoms = len(first.positions)
+        now = condition_reader(simulation.integrator)(state)
+        step = now.get(conditions.STEP_SIZE)
+        was = previous and conditions.spacing(previous.progress, 1)
+        if previous and was and not np.isclose(was, step or 0, rtol=1e-6, atol=0):
+            raise ValueError(
+                f"Cannot continue {previous.path}: the step size was {was:g} ps and is now "
+                f"{f'{step:g} ps' if step else 'variable'}, which changes the interval between frames. "
+                "Restore it, or start a new run."
+            )
+        self._note(now)
+
+    def open(self) -> None:
+        """Begin to write."""
+        self.writer.start(self.header)
+        self.sample = Sample(self.writer)
+        self.commit()
+        self._keeper.start()
+
+    def record(self, simulation: Any, state: Any, origin: Any) -> None:
+        """Take one report. `origin` is the State from which this call of ``step`` set out, if it was seen."""
+        step = state.getStepCount()
+        if step != self._expected or origin is not None or simulation is not self._simulation():
+            self._find_place(simulation, state, origin)
+        else:
+            self._undisturbed = True
+        now = self._read_conditions(state)
+        with self._mutex:
+            if now != self._conditions:
+                self._note(now)
+            self._until_sample -= 1
+            self._capture.add(state, step, with_structure=self._until_sample < 0)
+            if self._until_sample < 0:
+                self._until_sample = self.sample.stride() - 1
+            self._expected = step + self.interval
+            if self._capture.count < self._capture.capacity:
+                return
+            self.drain()
+        if self.writer.backlog > _WAIT_ABOVE and self._disk_works:
+            self.commit()
+
+    def last_report(self) -> tuple[int, float]:
+        """The step count, and the time in ps, of the latest frame."""
+        return self._capture.clock
+
+    def separate(self) -> None:
+        """Make the next frame begin a trajectory, whatever its step count."""
+        self._expected, self._separate = None, True
+
+    def drain(self) -> None:
+        """Featurise and queue the frames collected so far."""
+        with self._mutex:
+            if hasattr(self, "_capture") and self._capture.count:
+                self._store(self._capture.take())
+
+    def commit(self) -> bool:
+        """Put every frame so far on disk, and return whether that worked."""
+        self.drain()
+        try:
+            self.writer.commit()
+        except Exception as error:
+            self._disk_works = False
+            self.problem("disk", f"Writing to {self.writer.path} failed ({error}); frames waited in memory.")
+        else:
+            self._disk_works = True
+        return self._disk_works
+
+    def close(self) -> bool:
+        """Commit for the last time, let go of the store, and return whether all frames are on disk."""
+        if self.closed or os.getpid() != self._process:  # a forked child inherits this object
+            return True
+        self.closed = True
+        self._stop.set()
+        if threading.current_thread() is self._keeper:  # the garbage collector, in the middle of a commit
+            self._keeper_closes = True
+            return True
+        if self._keeper.is_alive():
+            self._keeper.join()
+        return self._shut()
+
+    def _shut(self) -> bool:
+        try:
+            self.drain()
+            self.writer.progress.closed = True
+            return self.commit()
+        finally:
+            self.writer.release()
+
+    def announce(self, event: Event) -> None:
+        """Store an event and queue it for delivery."""
+        self.writer.add_record(event)
+        self.events.append(event)
+
+    def problem(self, topic: str, message: str) -> None:
+        """Record that something went wrong, and announce it the 1st, 10th, 100th, ... time."""
+        with self._mutex:
+            self._troubles[topic] += 1
+            count = self._troubles[topic]
+            message += f" This happened {count:,} times." if count > 1 else ""
+            self.writer.progress.problems[topic] = message
+            if str(count).rstrip("0") == "1":
+                self._say("problem", message)
+
+    def left_out(self, step: int) -> None:
+        """Record that a frame could not be used."""
+        self.problem(
+            "NaN", f"The frame at step {step:,} was left out: it has NaN or infinite positions or features."
+        )
+
+    def _say(self, kind: EventKind, message: str) -> None:
+        self.announce(Event(kind, message, self.writer.n_frames))
+
+    def _keep(self) -> None:
+        while not self._stop.wait(layout.COMMIT_PERIOD):
+            self.commit()
+        if self._keeper_closes:
+            self._shut()
+
+    def _note(self, now: dict[str, float]) -> None:
+        self._conditions = now
+        for change in conditions.widen(self.writer.progress, now):
+            self._say("conditions changed", f"The conditions changed: {change}.")
+
+    def _features(self, frame: Frame) -> NDArray[np.float32]:
+        return self._featurise(frame.positions[None, self._featurizer.indices], frame.box)[0]
+
+    def _find_place(self, simulation: Any, state: Any, origin_state: Any) -> None:
+        """Prepare for a frame that may not follow the last one."""
+        step, same_simulation = state.getStepCount(), simulation is self._simulation()
+        if not same_simulation:
+            self._attach(simulation)
+        seen = origin_state is not None and origin_state.getStepCount() == step - self.interval
+        origin = Frame.of(origin_state, self._capture.periodic) if seen else None
+        undisturbed, self._undisturbed = self._undisturbed, False
+        if step == self._expected and same_simulation:
+            last, atoms = self._capture.latest(), self._featurizer.indices
+            if origin is None or np.array_equal(origin.positions[atoms], last.positions[atoms]):
+                self._undisturbed = True
+                return
+            before, after = self._features(last), self._features(origin)
+            if alike(before, after):
+                return
+            if not undisturbed and np.isfinite(before).all():
+                # Positions that are set before every frame are the sampling itself, as in Monte Carlo.
+                self.writer.progress.moved += 1
+                return
+            self._separate = True
+        self.drain()
+        placement = Placement(self.writer.n_frames)
+        if self.writer.n_frames and not self._separate:
+            frame = self._features(Frame.of(state, self._capture.periodic))
+            try:
+                self.writer.commit()
+                start = origin and self._features(origin)
+                placement = place(Run(self.writer.path), step, frame, start, same_simulation)
+                if placement.kept < self.writer.n_frames:
+                    self._rewind(placement.kept, step)
+            except (OSError, ValueError) as error:
+                placement = Placement(self.writer.n_frames)
+                self.problem(
+                    "rewind",
+                    f"The step count jumped to {step:,} while the store could not be used ({error}). A new "
+                    "trajectory began, and any frames past the checkpoint were kept.",
+                )
+        with self._mutex:
+            self._next, self._separate = placement, False
+            self._follows = step if placement.continues else None
+            self._undisturbed = placement.continues
+
+    def _attach(self, simulation: Any) -> None:
+        atoms = simulation.system.getNumParticles()
+        if atoms != self._n_atoms:
+            raise ValueError(f"This run has {self._n_atoms:,} atoms, but the new simulation has {atoms:,}.")
+        with self._mutex:
+            self.drain()
+            self._capture = Capture(simulation, self._featurizer)
+            self._read_conditions = condition_reader(simulation.integrator)
+            self._simulation = weakref.ref(simulation)
+            self.writer.progress.biased |= is_biased(simulation)
+
+    def _rewind(self, kept: int, step: int) -> None:
+        dropped = self.writer.n_frames - kept
+        aside = self.writer.rewind(kept)
+        with self._mutex:
+            self.blocks.clear()
+            self.sample.rewind(kept)
+        self._say(
+            "rewind",
+            f"The simulation went back to before step {step:,}; {dropped:,} later frames were moved to "
+            f"{aside.relative_to(self.writer.path)}.",
+        )
+
+    def _featurise(self, positions: NDArray[np.float64], boxes: Any) -> NDArray[np.float32]:
+        """Return the features, with NaN for every frame that cannot be used."""
+        try:
+            features = features_of(self._featurizer, positions, boxes)
+        except Exception as error:
+            if len(positions) > 1:  # lose only the frames that fail
+                each = [None] * len(positions) if boxes is None else boxes
+                return np.vstack(
+                    [self._featurise(p[None], box) for p, box in zip(positions, each, strict=True)]
+                )
+            self.problem("features", f"Computing the features of a frame failed ({error!r}).")
+            return np.full((1, len(self._featurizer.names)), np.nan, np.float32)
+        # A user's function, or a contact, can turn NaN positions into a number.
+        features[~np.isfinite(positions.reshape(len(positions), -1).sum(axis=1))] = np.nan
+        return features
+
+    def _store(self, block: Block) -> None:
+        steps = block.clock["step"]
+        if self.writer.backlog > _DROP_ABOVE:
+            self.problem(
+                "lost", f"Frames up to step {steps[-1]:,} were lost, as the disk could not take them."
+            )
+            return
+        features = self._featurise(block.positions, block.boxes)
+        usable = np.isfinite(features).all(axis=1)
+        for step in steps[~usable]:
+            self.left_out(step)
+        for start, stop in np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2):
+            first = self.writer.n_frames
+            self._append(features[start:stop], block.clock[start:stop])
+            if chosen := [index for index in block.structures if start <= index < stop]:
+                boxes = None if block.boxes is None else block.boxes[chosen]
+                whole = self._featurizer.whole([block.structures[index] for index in chosen], boxes)
+                for index, positions in zip(chosen, whole, strict=True):
+                    self.sample.add(first + index - start, features[index], positions)
+
+    def _append(self, features: NDArray[np.float32], clock: NDArray[Any]) -> None:
+        progress, step = self.writer.progress, int(clock["step"][0])
+        begins = step != self._follows
+        if begins and progress.lengths:
+            self._say("new trajectory", f"Trajectory {len(progress.lengths)} begins at step {step:,}.")
+        if self._next and self._next.repeats is not None:
+            progress.repeats.append([self._next.repeats, len(progress.lengths)])
+        first = self.writer.n_frames
+        self.writer.add_frames(features, clock, new_trajectory=begins)
+        self.blocks.append((first, len(progress.lengths) - 1, features))
+        self._follows, self._next = int(clock["step"][-1]) + self.interval, None

@@ -1,0 +1,302 @@
+"""The OpenMM reporter."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from numbers import Real
+from os import PathLike
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Self, TextIO, get_args
+
+import numpy as np
+import openmm
+from numpy.typing import NDArray
+
+from . import units
+from .estimator import KSEstimator
+from .features import as_features
+from .live import stopping
+from .live.capture import Frame
+from .live.log import Log, warn
+from .live.monitor import Monitor
+from .live.recorder import Recorder
+from .loading import FLUSHERS, load
+from .store import Event, Run, is_run
+from .store.records import EventKind
+from .store.writer import Writer
+
+if TYPE_CHECKING:
+    from .model import Model
+
+
+class _Request(dict[str, Any]):
+    """The answer to ``describeNextReport``, which OpenMM holds until ``step`` returns."""
+
+
+class KSReporter:
+    """Finds metastable states and their rates while an OpenMM simulation runs.
+
+    Mistakes in set-up raise, at the first report at the latest. After that, nothing that goes wrong in the
+    reporter ends the simulation: it issues a warning, records an event and goes on.
+
+    Parameters
+    ----------
+    file : path
+        The folder of the run, which other processes can read while it is written.
+    reportInterval : int
+        Steps between frames.
+    features : str, feature object, function, or a sequence of them
+        ``"backbone"``, ``"sidechain"``, ``"ca_torsions"``, ``"rmsd"``, ``"contacts"``, or see
+        `openmm_ksmsm.features`.
+    select : str or sequence of int, optional
+        An MDTraj selection or atom indices; by default everything but water and ions.
+    reference : optional
+        For RMSD and contacts: a structure file or object, or positions in nm. By default the run's first
+        frame. Walkers must be given the same one.
+    append : bool
+        Continue the run in `file`, if there is one.
+    overwrite : bool
+        Delete the run in `file`, if there is one.
+    log : path or text file, optional
+        Gets a row for each estimate, and the events.
+    separator : str
+        Between the log's columns.
+    callback : callable, optional
+        Called with every `Event`; see also `on`.
+    update_share : float
+        The share of wall time to spend on provisional estimates. With 0, they are made only on demand.
+    precision : float
+        The run has converged when the slowest timescale's 95% interval lies within this fraction of it.
+    biased : bool
+        Declare that the dynamics are biased, so that the verdict says that the rates are not physical.
+    **options
+        Those of `KSEstimator`, such as `n_states`, `window`, `lagtime` and `skip`. The time between frames
+        comes from the integrator.
+
+    Examples
+    --------
+    >>> with ks.KSReporter("run.ksmsm", 250, features=("backbone", "rmsd")) as reporter:  # doctest: +SKIP
+    ...     simulation.reporters.append(reporter)
+    ...     simulation.step(10_000_000)
+    >>> print(reporter.model.summary())  # doctest: +SKIP
+    """
+
+    def __init__(
+        self,
+        file: str | PathLike[str],
+        reportInterval: int,
+        *,
+        features: Any = ("backbone",),
+        select: Any = None,
+        reference: Any = None,
+        append: bool = False,
+        overwrite: bool = False,
+        log: str | PathLike[str] | TextIO | None = None,
+        separator: str = ",",
+        callback: Callable[[Event], Any] | None = None,
+        update_share: float = 0.005,
+        precision: float = 0.2,
+        biased: bool = False,
+        **options: Any,
+    ) -> None:
+        self._interval = _whole_number(reportInterval, "reportInterval")
+        if append and overwrite:
+            raise ValueError("append and overwrite exclude each other.")
+        if not (isinstance(update_share, Real) and 0 <= float(update_share) <= 1):
+            raise ValueError(f"update_share={update_share!r} must lie between 0 and 1; 0.005 is 0.5%.")
+        _check_precision(precision)
+        self._choices = {"features": as_features(features), "select": select, "reference": reference}
+        options = _checked(options)
+
+        writer = Writer(file, append=append, overwrite=overwrite)
+        self._recorder = Recorder(writer, self._interval)
+        # Also runs if the reporter is dropped, or Python exits, without `close`: OpenMM has no hook for that.
+        self._release = weakref.finalize(self, _release, self._recorder)
+        try:
+            if writer.previous and writer.previous.interval != self._interval:
+                raise ValueError(
+                    f"Cannot continue {file}: its reportInterval is {writer.previous.interval}, not "
+                    f"{self._interval}. Restore the setting, or start a new run."
+                )
+            logger = None if log is None else Log(log, separator, append)
+            self._monitor = Monitor(self._recorder, update_share, precision, logger)
+            if callback is not None:
+                self.on(None, callback)
+        except BaseException:
+            self._release()
+            raise
+        writer.progress.options = options
+        writer.progress.biased |= bool(biased)
+        self._request: Callable[[], _Request | None] = lambda: None
+        self._origin: openmm.State | None = None
+        self._recording = self._warned = False
+        self._mistake: Exception | None = None
+
+    @property
+    def model(self) -> Model | None:
+        """The model of all frames so far: provisional until `close`, then final. None before any frame."""
+        if self._recording:
+            self._monitor.update()
+        elif (previous := self._recorder.writer.previous) and previous.n_frames and not self._monitor.model:
+            # A restarted job that has not reported yet, or had no steps left to take.
+            self._monitor.model = load(previous.path, **self._recorder.writer.progress.options)
+        return self._monitor.current()
+
+    @property
+    def features(self) -> list[NDArray[np.float32]]:
+        """One read-only (frames, features) array per trajectory: angles in radians, lengths in nm."""
+        writer = self._recorder.writer
+        if self._recording:
+            self._recorder.commit()
+            self._monitor.deliver()
+        ours = (writer.header or writer.previous) and is_run(writer.path)
+        return Run(writer.path).features if ours else []
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The name of each feature; empty before the first report."""
+        return tuple(self._recorder.writer.header.get("feature_names", ()))
+
+    def on(self, kind: EventKind | None, callback: Callable[[Event], Any]) -> None:
+        """Call ``callback(event)`` for every `Event` of one kind, such as ``"new state"``; None means all."""
+        if kind is not None and kind not in get_args(EventKind):
+            raise ValueError(f"There is no event {kind!r}; choose from {', '.join(get_args(EventKind))}.")
+        if not callable(callback):
+            raise TypeError(f"The callback must be a function that takes an event, not {callback!r}.")
+        self._monitor.listeners.append((kind, callback))
+
+    def new_trajectory(self) -> None:
+        """Make the next frame begin a trajectory, and keep all earlier ones whatever its step count."""
+        self._recorder.separate()
+
+    def run_until_precise(
+        self, simulation: Any, precision: float | None = None, *, max_steps: int
+    ) -> stopping.Outcome:
+        """Run `simulation` until the slowest timescale is known well enough, or for `max_steps` steps.
+
+        The reporter is attached if it is not yet, and stays open. It judges by the provisional intervals,
+        which allow for being looked at many times.
+
+        Parameters
+        ----------
+        precision : float, optional
+            The fraction of the timescale within which its 95% interval must lie; by default the reporter's.
+        """
+        max_steps = _whole_number(max_steps, "max_steps", minimum=0)
+        if self._recorder.closed:
+            raise ValueError("This reporter is closed; make a new one with append=True.")
+        if precision is not None:
+            _check_precision(precision)
+            self._monitor.tracker.precision = precision
+        if self not in simulation.reporters:
+            simulation.reporters.append(self)
+        goal = self._monitor.tracker.precision
+        return stopping.run_until_precise(simulation, lambda: self.model, self._interval, goal, max_steps)
+
+    def close(self) -> None:
+        """Store the last frames, make the final model, and let go of the run."""
+        try:
+            if self._recording:
+                self._recording = False
+                self._monitor.finish()
+            self._monitor.deliver()
+        finally:
+            self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def describeNextReport(self, simulation: Any) -> dict[str, Any]:
+        """Tell OpenMM when the next report is due and what it needs."""
+        past = simulation.currentStep % self._interval
+        if not past and self._request() is None:
+            # A new call of `step`. Since the last one, the user may have loaded a checkpoint or set
+            # positions, and this is the only moment at which that can be seen.
+            self._origin = _positions_of(simulation)
+        request = _Request(steps=self._interval - past, periodic=False, include=["positions"])
+        self._request = weakref.ref(request)
+        return request
+
+    def report(self, simulation: Any, state: openmm.State) -> None:
+        """Take one frame from OpenMM."""
+        if not self._recording and not self._start(simulation, state):
+            return
+        recorder, monitor = self._recorder, self._monitor
+        origin, self._origin = self._origin, None
+        recorder.record(simulation, state, origin)
+        if monotonic() >= monitor.pace.due:
+            monitor.update()
+        elif recorder.blocks:
+            monitor.feed()
+        if recorder.events:
+            monitor.deliver()
+
+    def _start(self, simulation: Any, state: openmm.State) -> bool:
+        recorder = self._recorder
+        if self._mistake:
+            raise self._mistake
+        if recorder.closed:
+            if not self._warned:
+                self._warned = True
+                warn(f"The reporter of {recorder.writer.path} is closed: further frames are not recorded.")
+            return False
+        first = Frame.of(state, simulation.system.usesPeriodicBoundaryConditions())
+        if not np.isfinite(first.positions).all():
+            recorder.left_out(first.step)
+            self._monitor.deliver()
+            return False
+        try:
+            recorder.start(simulation, first, self._choices, state)
+            self._monitor.start()
+            recorder.open()
+        except Exception as error:
+            self._mistake = error
+            self._release()
+            raise
+        FLUSHERS[recorder.writer.path.resolve()] = recorder.commit
+        self._recording = True
+        return True
+
+
+def _release(recorder: Recorder) -> None:
+    FLUSHERS.pop(recorder.writer.path.resolve(), None)
+    if not recorder.close():
+        warn(f"The last frames could not be written to {recorder.writer.path}, and are lost.")
+    while recorder.events:
+        if (event := recorder.events.popleft()).kind == "problem":
+            warn(event.message)
+
+
+def _positions_of(simulation: Any) -> openmm.State | None:
+    try:
+        return simulation.context.getState(getPositions=True)
+    except openmm.OpenMMException:  # none are set; OpenMM will say so itself
+        return None
+
+
+def _whole_number(value: Any, name: str, minimum: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 or float(value) < minimum:
+        raise ValueError(f"{name}={value!r} must be a whole number of steps, at least {minimum}.")
+    return int(float(value))
+
+
+def _check_precision(precision: Any) -> None:
+    if not (isinstance(precision, Real) and 0 < float(precision) <= 1):
+        raise ValueError(f"precision={precision!r} must lie above 0 and up to 1; 0.2 is 20%.")
+
+
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    """Check the estimator's options as far as that needs no simulation, and turn them into JSON values."""
+    dt = units.frame_spacing(options.get("dt"))
+    KSEstimator(**options | {"dt": dt or 1e-3})
+    plain: dict[str, Any] = {"dt": dt} if dt else {}
+    for name, value in options.items():
+        if hasattr(value, "value_in_unit"):
+            value = f"{units.to_picoseconds(value, name)!r} ps"
+        if name != "dt" and value is not None:
+            plain[name] = np.asarray(value).tolist()
+    return plain

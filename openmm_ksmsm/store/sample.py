@@ -1,0 +1,100 @@
+"""A bounded sample of a run's structures, kept in fixed slots of one file."""
+
+from __future__ import annotations
+
+import zlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import layout
+from .run import Run
+
+if TYPE_CHECKING:
+    from ..model import Model
+    from .writer import Writer
+
+_MOST_SLOTS, _FEWEST_SLOTS, _BYTES = 2048, 128, 2**25
+
+
+def read_sample(run: Run) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    """Return the slots that are in use, and their records: ``frame`` and ``positions`` in nm."""
+    records = np.fromfile(run.path / layout.SAMPLE, _slot_type(run.header))
+    slots = np.flatnonzero((records["frame"] >= 0) & (records["frame"] < run.n_frames))
+    # The checksum covers the frame's features, so a slot that is half written or rewound does not count.
+    features = run.pick(records["frame"][slots])
+    intact = [
+        _checksum(row, records["positions"][slot]) == records["checksum"][slot]
+        for slot, row in zip(slots, features, strict=True)
+    ]
+    slots = slots[np.array(intact, bool)]
+    return slots, records[slots]
+
+
+class Sample:
+    """Chooses which frames are kept: spread over the run, and as many of a rare state as of a common one."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._type = _slot_type(writer.header)
+        self._frames = np.full(np.clip(_BYTES // self._type.itemsize, _FEWEST_SLOTS, _MOST_SLOTS), -1)
+        if writer.previous:
+            slots, records = read_sample(writer.previous)
+            self._frames[slots] = records["frame"]
+        self.rewind(writer.n_frames)
+
+    def stride(self) -> int:
+        """Frames until the next one that should be offered to `add`.
+
+        Frames that no estimate has seen yet are sampled more densely, since they may hold a new state.
+        """
+        frames, slots = self._writer.n_frames, len(self._frames)
+        return max(1, min(4 * frames // slots, 16), 8 * (frames - self._labelled) // slots)
+
+    def add(self, frame: int, features: NDArray[np.float32], positions: NDArray[np.float32]) -> None:
+        """Keep one frame."""
+        if not self._free:
+            self._thin()
+        slot = self._free.pop()
+        self._frames[slot] = frame
+        record = np.array((frame, _checksum(features, positions), positions), self._type)
+        self._writer.put(layout.SAMPLE, slot * self._type.itemsize, record.tobytes())
+
+    def label(self, model: Model) -> None:
+        """Take note of which frames are in which state."""
+        offsets = np.cumsum([0, *model.lengths])
+        self._starts = offsets[model.segments[:, 0]] + model.segments[:, 1]
+        self._states, self._labelled = model.segments[:, 3], int(offsets[-1])
+
+    def rewind(self, frames: int) -> None:
+        """Forget all but the first `frames` of the run."""
+        self._frames[self._frames >= frames] = -1
+        self._starts, self._states, self._labelled = np.zeros(1, int), np.zeros(1, int), frames
+        self._list_free()
+
+    def _thin(self) -> None:
+        states = self._states[np.searchsorted(self._starts, self._frames, side="right") - 1]
+        groups = np.where(self._frames < self._labelled, states, -1)
+        quota = max(1, len(self._frames) // 2 // len(np.unique(groups)))
+        for group in np.unique(groups):
+            slots = np.flatnonzero(groups == group)
+            if len(slots) > quota:
+                frames = self._frames[slots] - self._frames[slots].min()
+                kept = np.unique(frames * quota // (frames.max() + 1), return_index=True)[1]
+                self._frames[np.delete(slots, kept)] = -1
+        if self._frames.min() >= 0:  # as many states as slots
+            self._frames[self._frames.argmin()] = -1
+        self._list_free()
+
+    def _list_free(self) -> None:
+        self._free = np.flatnonzero(self._frames < 0)[::-1].tolist()
+
+
+def _slot_type(header: dict[str, Any]) -> np.dtype[Any]:
+    atoms = len(header["atoms"]["names"])
+    return np.dtype([("frame", "<i8"), ("checksum", "<u4"), ("positions", "<f4", (atoms, 3))])
+
+
+def _checksum(features: NDArray[np.float32], positions: NDArray[np.float32]) -> int:
+    return zlib.crc32(positions.tobytes(), zlib.crc32(features.tobytes()))
