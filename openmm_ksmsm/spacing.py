@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -125,6 +126,17 @@ def judge_times(
             where = names[next(iter(files))] + (f" and {len(files) - 1} more" if len(files) > 1 else "")
             notes.append(template.format(count=files.total(), where=where))
     return Timeline(spacing if dt is None else dt, splicer.trajectories, tuple(notes), tuple(cautions[:3]))
+
+
+def in_run_order(paths: Sequence[str]) -> list[str]:
+    """Undo a shell's alphabetical order, which puts part10 before part2. Any other order is kept."""
+
+    def natural(path: str) -> list[Any]:
+        return [int(word) if word.isdigit() else word for word in re.split(r"([0-9]+)", path)]
+
+    # Most locales ignore case and punctuation when they sort.
+    orders = sorted(paths), sorted(paths, key=lambda path: re.sub(r"[\W_]", "", path).lower())
+    return sorted(paths, key=natural) if list(paths) in orders else list(paths)
 
 
 _EVENTS = {

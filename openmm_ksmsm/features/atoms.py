@@ -118,7 +118,7 @@ class Atoms:
         names, locations = column("names", "types", default="X"), np.char.strip(column("altLocs"))
         alternates = np.zeros(len(atoms), bool)
         first: dict[tuple[int, str], int] = {}
-        for index in np.flatnonzero(locations != ""):
+        for index in np.flatnonzero(locations != "").tolist():
             alternates[index] = first.setdefault((atoms[index].resindex, names[index]), index) != index
         return cls._normalised(
             names.tolist(),
@@ -171,7 +171,8 @@ class Atoms:
     def from_json(cls, table: Mapping[str, Any]) -> Atoms:
         """Read what `to_json` returned."""
         columns: dict[str, Any] = {name: np.array(values) for name, values in table.items()}
-        return cls(**columns | {"bonds": np.array(table["bonds"], np.int64).reshape(-1, 2)})
+        columns["bonds"] = np.array(table["bonds"], np.int64).reshape(-1, 2)
+        return cls(**columns)
 
     def __len__(self) -> int:
         return len(self.names)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .atoms import Indices
+from .atoms import Indices, Residue
 from .molecules import LONGEST_BOND, Molecules
+from .naming import is_standard
 
 #: What makes bonded atoms lie far apart, for the end of an error message.
 CAUSES = (
@@ -11,6 +12,7 @@ CAUSES = (
     "or stale (aligned before being made whole). Use the simulation's own topology and unaligned trajectory."
 )
 
+_LONGEST_BEAD_BOND = 0.6
 _NEIGHBOURS = (("N", "CA"), ("CA", "C"), ("CA", "CB"), ("C", "O"), ("N", "H"), ("CA", "HA"), ("CB", "CG"))
 
 
@@ -42,3 +44,37 @@ def check_bonds(molecules: Molecules, chosen: Indices) -> None:
         raise ValueError(
             f"Absurd bond lengths: {first} and {second} are {lengths[worst]:.2f} nm apart. {CAUSES}"
         )
+    _check_hydrogens(molecules, residues)
+    _check_beads(molecules, residues)
+
+
+def _check_hydrogens(molecules: Molecules, residues: list[Residue]) -> None:
+    """The bonds of a ligand are unknown, but each of its hydrogens must have just one neighbour."""
+    atoms, seen = molecules.atoms, set()
+    for residue in residues:
+        if residue.is_amino_acid or residue.is_solvent or residue.name in seen or len(residue.members) > 1000:
+            continue
+        seen.add(residue.name)
+        members = np.array(residue.members)
+        members = members[(atoms.elements[members] != "") & ~atoms.alternates[members]]
+        hydrogens = members[atoms.elements[members] == "H"]
+        neighbours = (molecules.distances(hydrogens[:, None], members) < 0.158).sum(axis=1) - 1
+        if (neighbours > 1).sum() > max(1, len(hydrogens) / 4):
+            name = atoms.label(hydrogens[np.argmax(neighbours)], with_name=True)
+            raise ValueError(
+                f"Absurd bond lengths: the hydrogen {name} has {neighbours.max()} bonds. {CAUSES}"
+            )
+
+
+def _check_beads(molecules: Molecules, residues: list[Residue]) -> None:
+    """Along a protein's C-alpha trace, nearly all steps are of one length."""
+    trace = [r.bead for r in residues if r.bead is not None and is_standard(r.name) and not r.is_amino_acid]
+    beads = np.array(trace, np.int64)
+    steps = np.flatnonzero(np.diff(molecules.atoms.residue_indices[beads]) == 1)
+    if len(steps) >= 6:
+        lengths = molecules.distances(beads[steps], beads[steps + 1])
+        if np.quantile(lengths, 0.7) > _LONGEST_BEAD_BOND:
+            first, second = (molecules.atoms.label(beads[steps[np.argmax(lengths)] + i]) for i in (0, 1))
+            raise ValueError(
+                f"Absurd bond lengths: {first} and {second} are {lengths.max():.2f} nm apart. {CAUSES}"
+            )

@@ -27,6 +27,10 @@ class Columns(ABC):
         """Expect frames that hold the system's atoms `indices`, which are sorted."""
         self._rows = np.searchsorted(indices, self.atoms)
 
+    def definition(self) -> bytes:
+        """What tells these columns from others of the same names."""
+        return self.atoms.tobytes()
+
     @abstractmethod
     def __call__(self, whole: Floats, boxes: Floats) -> Floats:
         """Return (frames, columns) values for whole frames in nm."""
@@ -52,6 +56,9 @@ class DistanceColumns(Columns):
         self._ends = np.cumsum([len(group) for group in groups])[:-1]
         self._pairs = np.ascontiguousarray(pairs, np.int64)
 
+    def definition(self) -> bytes:
+        return super().definition() + self._ends.tobytes() + self._pairs.tobytes()
+
     def bind(self, indices: Indices) -> None:
         super().bind(indices)
         self._groups = Groups(np.split(self._rows, self._ends))
@@ -71,6 +78,9 @@ class RMSDColumn(Columns):
     def __init__(self, name: str, atoms: Indices, reference: Floats, n_fitted: int = 0) -> None:
         super().__init__([name], False, atoms)
         self._reference, self._n_fitted = reference - reference.mean(axis=0), n_fitted
+
+    def definition(self) -> bytes:
+        return super().definition() + str(self._n_fitted).encode()
 
     def __call__(self, whole: Floats, boxes: Floats) -> Floats:
         if n := self._n_fitted:

@@ -24,6 +24,10 @@ _ALL_PAIRS_UP_TO = 1000
 _CONTACT_CUTOFF = 0.8
 
 
+class NoTorsions(ValueError):
+    """The selection has no torsions of the kind asked for."""
+
+
 @dataclass
 class System:
     """What a feature needs to find its atoms. The reference `source` is read when first needed."""
@@ -75,7 +79,7 @@ class _NamedTorsions(Feature):
                 "sidechain": "amino acids with N, CA, CB and further side-chain atoms. Try 'backbone'",
                 "ca_torsions": "four C-alpha atoms in a row. For a short peptide use 'backbone'",
             }
-            raise ValueError(
+            raise NoTorsions(
                 f"There are no torsions of kind {self.kind!r} in the selection ({len(selected):,} atoms): "
                 f"they need {needs[self.kind]}, and for other molecules 'rmsd' or chosen distances."
             )
@@ -133,7 +137,7 @@ class Distance(Feature):
 
     def columns(self, system: System) -> Columns:
         groups = [system.atoms.select(self.first), system.atoms.select(self.second)]
-        if np.array_equal(*groups):
+        if np.array_equal(groups[0], groups[1]):
             raise ValueError(f"Both ends of a distance are {_label(system.atoms, groups[0])}.")
         apart = len(set(system.molecules.molecule_of(np.concatenate(groups)))) > 1
         name = "distance " + " - ".join(_label(system.atoms, group) for group in groups)

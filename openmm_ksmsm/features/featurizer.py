@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
@@ -81,8 +82,8 @@ class Featurizer:
         self._n_atoms = len(atoms)
 
         needed = np.unique(np.concatenate([columns.atoms.ravel() for columns in self._columns]))
-        self._imager = Imager(molecules, needed)
-        self.indices: Indices = self._imager.indices
+        self.imager = Imager(molecules, needed)
+        self.indices: Indices = self.imager.indices
         for columns in self._columns:
             columns.bind(self.indices)
         self._structure_imager = Imager(molecules, np.union1d(selection, needed))
@@ -92,7 +93,7 @@ class Featurizer:
     @property
     def description(self) -> dict[str, Any]:
         """JSON values that are equal for two featurizers that compute the same, users' functions aside."""
-        atoms = b"".join(columns.atoms.tobytes() for columns in self._columns)
+        atoms = b"".join(columns.definition() for columns in self._columns)
         reference = None if self.reference is None else self.reference.positions.tobytes()
         return {
             "names": list(self.names),
@@ -100,6 +101,12 @@ class Featurizer:
             "atoms": hashlib.sha256(atoms).hexdigest()[:16],
             "reference": reference and hashlib.sha256(reference).hexdigest()[:16],
         }
+
+    def without_structure(self) -> Featurizer:
+        """Return a lighter copy, for sending to workers, that computes features but not `whole`."""
+        light = copy.copy(self)
+        del light._structure_imager, light.structure_atoms, light.structure_indices
+        return light
 
     def __call__(
         self, frames: Any, boxes: ArrayLike | None = None, *, angstrom: bool = False, check: bool = True
@@ -123,7 +130,7 @@ class Featurizer:
             frames, boxes = frames.xyz[:, self.indices], frames.unitcell_vectors
         frames = np.asarray(frames)
         values = np.empty((len(frames), len(self.names)), np.float32)
-        for rows, whole, cells in _made_whole(self._imager, frames, boxes, angstrom, check):
+        for rows, whole, cells in _made_whole(self.imager, frames, boxes, angstrom, check):
             start = 0
             for columns in self._columns:
                 values[rows, start : start + len(columns.names)] = columns(whole, cells)

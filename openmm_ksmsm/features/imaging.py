@@ -32,6 +32,8 @@ class Imager:
     ----------
     indices : ndarray
         The atoms it works on: those asked for, and those that lie between them along a chain.
+    molecule : ndarray
+        Each of these atoms' molecule, numbered by falling size.
     """
 
     def __init__(self, molecules: Molecules, atoms: Indices) -> None:
@@ -40,12 +42,11 @@ class Imager:
         self._tree = np.searchsorted(self.indices, np.column_stack([children, parents]))
         self._limits = np.array(limits, float)
         self._table = molecules.atoms.take(self.indices)
-        # Molecules are numbered by falling size: the others gather round the largest.
         _, numbers, sizes = np.unique(molecules.molecule_of(self.indices), False, True, True)
         by_size = np.argsort(-sizes, kind="stable")
-        self._molecule = np.argsort(by_size)[numbers]
+        self.molecule = np.argsort(by_size)[numbers]
         self._sizes = sizes[by_size].astype(float)
-        members = np.argsort(self._molecule, kind="stable")
+        members = np.argsort(self.molecule, kind="stable")
         self._groups = Groups(np.split(members, np.cumsum(sizes[by_size])[:-1]))
 
     @property
@@ -63,15 +64,19 @@ class Imager:
         kernels.join_atoms(frames, scale, boxes, self._tree, self._limits, whole, stretched)
         return whole, stretched
 
+    def centres(self, whole: Floats) -> Floats:
+        """Return the (frames, molecules, 3) centres of whole molecules."""
+        return self._groups.centres(whole)
+
     def gather(self, whole: Floats, boxes: Floats) -> Floats:
         """Move whole molecules, in place, to the images in which they lie together."""
         if self.n_molecules > 1 and boxes.any():
-            centres = self._groups.centres(whole)
+            centres = self.centres(whole)
             shifts = np.zeros_like(centres)
             kernels.gather_molecules(
                 centres, self._sizes, boxes, shifts, np.empty(self.n_molecules, np.int64)
             )
-            whole += shifts[:, self._molecule]
+            whole += shifts[:, self.molecule]
         return whole
 
     def describe(self, whole: Floats, mark: int) -> str:

@@ -113,7 +113,7 @@ def _match(atoms: Atoms, needed: Indices, other: Atoms, offered: Indices) -> tup
     ours = np.unique(atoms.residue_indices[np.union1d(np.flatnonzero(~atoms.solvent), needed)])
     theirs = np.unique(other.residue_indices[offered[~other.solvent[offered]]])
     sequences = [atoms.residues[i].name for i in ours], [other.residues[i].name for i in theirs]
-    partner = {}
+    partner: dict[int, int] = {}
     for change, start, end, other_start, other_end in SequenceMatcher(None, *sequences, False).get_opcodes():
         # Point mutations keep their place in the chain.
         if change == "equal" or (change == "replace" and end - start == other_end - other_start <= 3):

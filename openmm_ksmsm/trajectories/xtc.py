@@ -1,0 +1,221 @@
+"""Reading XTC files without the GIL, and each frame only as far as the last atom needed.
+
+Solvent comes last in a frame, so a solvated system reads nearly as fast as its solute alone.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..compiled import compiled
+from ..features.atoms import Indices
+from .source import Block, Source
+
+_MAGIC = 1995
+_HEADER = np.dtype(
+    [
+        *[("magic", ">i4"), ("n_atoms", ">i4"), ("step", ">i4"), ("time", ">f4"), ("box", ">f4", (3, 3))],
+        *[("n_packed", ">i4"), ("precision", ">f4"), ("lowest", ">i4", 3), ("highest", ">i4", 3)],
+        *[("small_bits", ">i4"), ("n_bytes", ">i4")],
+    ]
+)
+_HEADER_SIZE = _HEADER.itemsize
+_WINDOW = 1 << 25
+
+# The format's table: in n bits it packs three numbers below _RANGES[n], about 2^(n/3).
+_RANGES = np.array(
+    """0 0 0 0 0 0 0 0 0 8 10 12 16 20 25 32 40 50 64 80 101 128 161 203 256 322 406 512 645 812 1024 1290
+    1625 2048 2580 3250 4096 5060 6501 8192 10321 13003 16384 20642 26007 32768 41285 52015 65536 82570
+    104031 131072 165140 208063 262144 330280 416127 524287 660561 832255 1048576 1321122 1664510 2097152
+    2642245 3329021 4194304 5284491 6658042 8388607 10568983 13316085 16777216""".split(),  # noqa: SIM905
+    np.int64,
+)
+
+Bytes = NDArray[np.uint8]
+
+
+class XtcFile(Source):
+    """A compressed GROMACS trajectory. Addresses are byte offsets."""
+
+    def __init__(self, path: str, n_atoms: int) -> None:
+        self.name, self.n_atoms = path, n_atoms
+        self._largest_frame = _HEADER_SIZE + 16 * n_atoms
+
+    @classmethod
+    def open(cls, path: str) -> XtcFile | None:
+        """Return None for the variants that tiny and huge systems use, and for other files."""
+        with open(path, "rb") as file:
+            magic, n_atoms = struct.unpack(">2i", file.read(8).ljust(8, b"\0"))
+        return cls(path, n_atoms) if magic == _MAGIC and n_atoms > 9 else None
+
+    def survey(self) -> tuple[Indices, bool]:
+        addresses, position, size = [np.empty(0, np.int64)], 0, os.path.getsize(self.name)
+        while position < size:
+            data = self._map(position, position + _WINDOW + self._largest_frame)
+            starts = np.empty(len(data) // _HEADER_SIZE + 1, np.int64)
+            count = _find_frames(data, self.n_atoms, starts)
+            if not count:
+                break
+            addresses.append(position + starts[:count])
+            position += int(starts[count])
+        found = np.concatenate(addresses)
+        if size - position > self._largest_frame:
+            raise ValueError(
+                f"{self.name} is damaged after frame {len(found) - 1:,}. "
+                "Copy it again, or cut it there (gmx trjconv -e)."
+            )
+        return found, position < size
+
+    def read(self, addresses: Indices, atoms: Indices) -> Block:
+        data = self._map(addresses[0], addresses[-1] + self._largest_frame)
+        starts = addresses - addresses[0]
+        if starts[-1] + _HEADER_SIZE > len(data):
+            raise ValueError(f"{self.name} became shorter while it was being read.")
+        headers = np.lib.stride_tricks.sliding_window_view(data, _HEADER_SIZE)[starts].view(_HEADER)[:, 0]
+        lowest = headers["lowest"].astype(np.int64)
+        layout = np.column_stack(
+            [
+                starts + _HEADER_SIZE,
+                headers["n_bytes"],
+                headers["small_bits"],
+                lowest,
+                headers["highest"] - lowest + 1,
+            ]
+        )
+        block = Block.empty(len(addresses), len(atoms))
+        # A run of up to ten atoms may pass the last one needed.
+        scratch = np.empty((atoms[-1] + 12, 3), np.int64)
+        intact = (headers["magic"] == _MAGIC) & (headers["precision"] > 0) & (layout[:, 6:] > 0).all(axis=1)
+        if not intact.all() or not _unpack(data, layout, _RANGES, atoms, scratch, block.positions):
+            raise ValueError(
+                f"{self.name} is damaged: a frame after byte {addresses[0]:,} cannot be unpacked."
+            )
+        # Rounded step by step as MDAnalysis does, so that both ways of reading give the same bits.
+        block.positions[:] *= (1 / headers["precision"])[:, None, None]
+        block.positions[:] *= np.float32(10)
+        block.boxes[:], block.times[:], block.steps[:] = (
+            10.0 * headers["box"],
+            headers["time"],
+            headers["step"],
+        )
+        return block
+
+    def _map(self, start: int, stop: int) -> Bytes:
+        length = min(stop, os.path.getsize(self.name)) - start
+        if length <= 0:
+            raise ValueError(f"{self.name} became shorter while it was being read.")
+        return np.asarray(np.memmap(self.name, np.uint8, "r", int(start), (int(length),)))
+
+
+@compiled
+def _word(data: Bytes, at: int) -> int:
+    return int(data[at]) << 24 | int(data[at + 1]) << 16 | int(data[at + 2]) << 8 | int(data[at + 3])
+
+
+@compiled
+def _find_frames(data: Bytes, n_atoms: int, starts: Indices) -> int:
+    """Count the whole frames in `data`; `starts` gets their offsets, and the end of the last."""
+    count = starts[0] = 0
+    while starts[count] + _HEADER_SIZE <= len(data):
+        at = starts[count]
+        end = at + _HEADER_SIZE + (_word(data, at + _HEADER_SIZE - 4) + 3) // 4 * 4
+        if _word(data, at) != _MAGIC or _word(data, at + 4) != n_atoms or end > len(data):
+            break
+        count += 1
+        starts[count] = end
+    return count
+
+
+@compiled
+def _bits(data: Bytes, position: int, count: int) -> int:
+    """Up to eight bits from bit `position` on. The end of `data` is never passed."""
+    last = np.uint64(len(data) - 1)
+    at = np.uint64(position >> 3)
+    pair = np.int64(data[min(at, last)]) << 8 | np.int64(data[min(at + np.uint64(1), last)])
+    return (pair >> (16 - (position & 7) - count)) & ((1 << count) - 1)  # type: ignore[return-value]
+
+
+@compiled
+def _triple(data: Bytes, position: int, count: int, range_y: int, range_z: int) -> tuple[int, int, int]:
+    """Split a number of up to 72 bits, stored lowest byte first, into its three mixed-radix digits."""
+    low = high = 0
+    for shift in range(0, count, 8):
+        byte = _bits(data, position + shift, min(8, count - shift))
+        if shift < 32:
+            low |= byte << shift
+        else:
+            high |= byte << (shift - 32)
+    # Unsigned division is the faster one.
+    by_y, by_z, upper = np.uint64(range_y), np.uint64(range_z), np.uint64(0)
+    if high >> 30:
+        upper, high = np.uint64(high // range_z << 32), high % range_z
+    number = np.uint64(high << 32 | low)
+    rest = upper + number // by_z
+    return np.int64(rest // by_y), np.int64(rest % by_y), np.int64(number % by_z)  # type: ignore[return-value]
+
+
+@compiled
+def _bit_length(number: int) -> int:
+    length = 0
+    while number >> length:
+        length += 1
+    return length
+
+
+@compiled
+def _unpack(
+    data: Bytes, layout: Indices, ranges: Indices, atoms: Indices, scratch: Indices, out: NDArray[np.float32]
+) -> bool:
+    """Unpack the integer coordinates of `atoms`, and say whether all frames were intact.
+
+    An atom is stored in full, and is followed by a run of atoms stored as small steps.
+    """
+    for f in range(len(layout)):
+        position, end, small = 8 * layout[f, 0], 8 * (layout[f, 0] + layout[f, 1]), layout[f, 2]
+        range_x, range_y, range_z = layout[f, 6], layout[f, 7], layout[f, 8]
+        apart = (range_x | range_y | range_z) > 0xFFFFFF
+        area = range_x * range_y
+        top = (area >> 24) * range_z + ((area & 0xFFFFFF) * range_z >> 24)  # The product may pass 64 bits.
+        full = 0 if apart else _bit_length(top) + 24 if top else _bit_length(area * range_z)
+        atom = run = 0
+        while atom <= atoms[-1]:
+            if apart:
+                for axis in range(3):
+                    scratch[atom, axis] = 0
+                    for _ in range(_bit_length(layout[f, 6 + axis])):
+                        scratch[atom, axis] = scratch[atom, axis] << 1 | _bits(data, position, np.int64(1))
+                        position += 1
+                x, y, z = scratch[atom, 0], scratch[atom, 1], scratch[atom, 2]
+            else:
+                x, y, z = _triple(data, position, full, range_y, range_z)
+            x, y, z = x + layout[f, 3], y + layout[f, 4], z + layout[f, 5]
+            position += full
+            code, change = _bits(data, position, np.int64(6)), 0
+            position += 1
+            if code >= 32:
+                run, change = (code - 32) // 3, (code - 32) % 3 - 1
+                position += 5
+            if run and not 9 <= small < len(ranges):
+                return False
+            # The first two atoms of a run are stored swapped, which suits water.
+            row = atom + 1 if run else atom
+            scratch[row, 0], scratch[row, 1], scratch[row, 2] = x, y, z
+            for step in range(run):
+                size = ranges[small]
+                dx, dy, dz = _triple(data, position, small, size, size)
+                x, y, z = x + dx - size // 2, y + dy - size // 2, z + dz - size // 2
+                position += small
+                row = atom + step + 1 if step else atom
+                scratch[row, 0], scratch[row, 1], scratch[row, 2] = x, y, z
+            atom += run + 1
+            small += change
+        if position > end or end > 8 * len(data):
+            return False
+        for i in range(len(atoms)):
+            for axis in range(3):
+                out[f, i, axis] = scratch[atoms[i], axis]
+    return True
