@@ -12,6 +12,7 @@ _HOMES = {
     "KSReporter": "reporter",
     "MacroModel": "macro",
     "Model": "model",
+    "analyze": "trajectories.files",
     "load": "loading",
     "pcca": "macro",
     "validate": "validation",
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from .macro import pcca as pcca
     from .model import Model as Model
     from .reporter import KSReporter as KSReporter
+    from .trajectories.files import analyze as analyze
     from .validation import validate as validate
 
 
