@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .live import conditions
-from .live.compatible import difference
+from .live.compatible import check_walkers
+from .live.conditions import estimator_options, remarks
+from .live.representatives import with_structures
 from .store import Run, layout
-from .store.records import Progress
-from .store.sample import read_sample
 
 if TYPE_CHECKING:
     from .live.tracker import Tracker
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 # Open reporters of this process, by path: each function puts all of a run's frames on disk.
-FLUSHERS: dict[Path, Any] = {}
+FLUSHERS: dict[Path, Callable[[], object]] = {}
 
 
 def load(path: Paths, **options: Any) -> Model:
@@ -72,10 +71,10 @@ def fit_runs(runs: Sequence[Run], **options: Any) -> tuple[Model, list[NDArray[n
     if not features:
         raise ValueError(f"{', '.join(str(run.path) for run in runs)}: no frames have been stored yet.")
     estimator = KSEstimator(**estimator_options(runs[0].header, runs[0].progress) | options)
-    remarks = conditions.remarks([run.progress for run in runs], runs[0].interval)
+    known = remarks([run.progress for run in runs], runs[0].interval)
     if "dt" in options:
-        remarks["dt_source"] = "" if options["dt"] is None else "given"
-    return with_structures(estimator.fit(features).fetch_model().annotated(**remarks), runs), features
+        known["dt_source"] = "" if options["dt"] is None else "given"
+    return with_structures(estimator.fit(features).fetch_model().annotated(**known), runs), features
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -86,36 +85,6 @@ def as_paths(paths: Paths) -> list[Path]:
     if len({path.resolve() for path in found}) < len(found):
         raise ValueError("A run is named twice; its transitions would count double.")
     return found
-
-
-def check_walkers(runs: Sequence[Run]) -> None:
-    """Raise ValueError unless the runs can be analysed as one."""
-    recorded = [run for run in runs if run.n_frames]
-    for index, run in enumerate(recorded[1:], 1):
-        first = recorded[0]
-        spacings = [estimator_options(each.header, each.progress)["dt"] for each in (first, run)]
-        reason = difference(first.header, run.header)
-        if spacings[0] != spacings[1] or (spacings[0] is None and first.interval != run.interval):
-            told = [
-                f"{dt:g} ps" if dt else f"{each.interval} steps of varying size"
-                for each, dt in zip((first, run), spacings, strict=True)
-            ]
-            reason = f"the interval between frames differs ({' against '.join(told)})"
-        for other in recorded[:index]:
-            if other.header["id"] == run.header["id"]:
-                first, reason = other, "one is a copy of the other"
-        if reason:
-            raise ValueError(f"{first.path} and {run.path} cannot be analysed as one: {reason}.")
-
-
-def estimator_options(header: Mapping[str, Any], progress: Progress) -> dict[str, Any]:
-    """The arguments of the estimator for a run."""
-    return {
-        "dt": conditions.spacing(progress, header["interval"]),
-        "periodic": header["periodic"],
-        "feature_names": header["feature_names"],
-        **progress.options,
-    }
 
 
 def saved_model(run: Run) -> Model | None:
@@ -136,42 +105,6 @@ def tracker_of(run: Run | None, precision: float = 0.2) -> Tracker:
     if run and (model := saved_model(run)):
         tracker.restore(model)
     return tracker
-
-
-def with_structures(
-    model: Model, runs: Sequence[Run], trajectories: Sequence[tuple[Path, int]] | None = None
-) -> Model:
-    """Add a representative structure of each state, from the runs' samples of frames.
-
-    `trajectories` lists the model's as (run, trajectory), if they are not in the order of `runs`.
-    """
-    from .features import Atoms
-    from .structures import pick_representatives, structure_texts
-
-    if trajectories is None:
-        trajectories = [(run.path, index) for run in runs for index in range(len(run.lengths))]
-    numbers = {trajectory: number for number, trajectory in enumerate(trajectories[: len(model.lengths)])}
-    atoms = runs[0].header["atoms"]
-    features, states, positions = [], [], []
-    for run in (run for run in runs if run.header["atoms"]["names"] == atoms["names"]):
-        records, starts = read_sample(run)[1], np.cumsum([0, *run.lengths])
-        owners = np.searchsorted(starts, records["frame"], side="right") - 1
-        for owner in np.unique(owners).tolist():
-            if (number := numbers.get((run.path, owner))) is not None:
-                frames = records["frame"] - starts[owner]
-                chosen = np.flatnonzero((owners == owner) & (frames < model.lengths[number]))
-                features.append(run.pick(records["frame"][chosen]))
-                states.append(model.states_at(number, frames[chosen]))
-                positions.extend(records["positions"][chosen])
-    if not positions:
-        return model
-    picks = pick_representatives(model, np.concatenate(features), np.concatenate(states))
-    texts = structure_texts(Atoms.from_json(atoms), [positions[i] if i >= 0 else None for i in picks])
-    missed = [
-        f"State {state} is too brief to be in the sample of structures."
-        for state in np.flatnonzero(picks < 0)
-    ]
-    return model.annotated(structures=texts, notes=missed)
 
 
 def _open(paths: Sequence[Path]) -> list[Run]:

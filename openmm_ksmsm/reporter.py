@@ -103,9 +103,8 @@ class KSReporter:
         self._interval = _whole_number(reportInterval, "reportInterval")
         if append and overwrite:
             raise ValueError("append and overwrite exclude each other.")
-        if not (isinstance(update_share, Real) and 0 <= float(update_share) <= 1):
-            raise ValueError(f"update_share={update_share!r} must lie between 0 and 1; 0.005 is 0.5%.")
-        _check_precision(precision)
+        _check_fraction(update_share, "update_share", zero=True)
+        _check_fraction(precision, "precision")
         self._choices = {"features": as_features(features), "select": select, "reference": reference}
         options = _checked(options)
 
@@ -187,7 +186,7 @@ class KSReporter:
         if self._recorder.closed:
             raise ValueError("This reporter is closed; make a new one with append=True.")
         if precision is not None:
-            _check_precision(precision)
+            _check_fraction(precision, "precision")
             self._monitor.tracker.precision = precision
         if self not in simulation.reporters:
             simulation.reporters.append(self)
@@ -227,12 +226,18 @@ class KSReporter:
             return
         recorder, monitor = self._recorder, self._monitor
         origin, self._origin = self._origin, None
-        recorder.record(simulation, state, origin)
+        if simulation is not recorder.simulation():
+            recorder.attach(simulation)
+        try:
+            recorder.record(state, origin)
+        except Exception as error:
+            recorder.separate()
+            recorder.journal.problem("report", f"A frame could not be recorded ({error!r}).")
         if monotonic() >= monitor.pace.due:
             monitor.update()
         elif recorder.blocks:
             monitor.feed()
-        if recorder.events:
+        if recorder.journal.waiting:
             monitor.deliver()
 
     def _start(self, simulation: Any, state: openmm.State) -> bool:
@@ -246,7 +251,7 @@ class KSReporter:
             return False
         first = Frame.of(state, simulation.system.usesPeriodicBoundaryConditions())
         if not np.isfinite(first.positions).all():
-            recorder.left_out(first.step)
+            recorder.journal.left_out(first.step)
             self._monitor.deliver()
             return False
         try:
@@ -266,8 +271,8 @@ def _release(recorder: Recorder) -> None:
     FLUSHERS.pop(recorder.writer.path.resolve(), None)
     if not recorder.close():
         warn(f"The last frames could not be written to {recorder.writer.path}, and are lost.")
-    while recorder.events:
-        if (event := recorder.events.popleft()).kind == "problem":
+    while recorder.journal.waiting:
+        if (event := recorder.journal.waiting.popleft()).kind == "problem":
             warn(event.message)
 
 
@@ -284,9 +289,9 @@ def _whole_number(value: Any, name: str, minimum: int = 1) -> int:
     return int(float(value))
 
 
-def _check_precision(precision: Any) -> None:
-    if not (isinstance(precision, Real) and 0 < float(precision) <= 1):
-        raise ValueError(f"precision={precision!r} must lie above 0 and up to 1; 0.2 is 20%.")
+def _check_fraction(value: Any, name: str, zero: bool = False) -> None:
+    if not (isinstance(value, Real) and (0 < float(value) <= 1 or (zero and value == 0))):
+        raise ValueError(f"{name}={value!r} must be a fraction between 0 and 1, such as 0.05 for 5%.")
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:

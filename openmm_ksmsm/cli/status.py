@@ -28,7 +28,7 @@ def status(runs: tuple[Path, ...], as_json: bool) -> None:
 
 
 def _facts(run: Run) -> dict[str, Any]:
-    from ..loading import estimator_options
+    from ..live.conditions import estimator_options
 
     latest = run.latest_estimate()
     return {

@@ -29,6 +29,16 @@ def spacing(progress: Progress, interval: int) -> float | None:
     return float(f"{interval * progress.conditions[STEP_SIZE][0]:.12g}")
 
 
+def estimator_options(header: Mapping[str, Any], progress: Progress) -> dict[str, Any]:
+    """The arguments of the estimator for a run."""
+    return {
+        "dt": spacing(progress, header["interval"]),
+        "periodic": header["periodic"],
+        "feature_names": header["feature_names"],
+        **progress.options,
+    }
+
+
 def remarks(records: Sequence[Progress], interval: int) -> dict[str, Any]:
     """What the runs' records add to a model, as arguments for `Model.annotated`."""
     cautions, notes = [], [text for record in records for text in record.problems.values()]

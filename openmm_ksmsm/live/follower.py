@@ -11,7 +11,10 @@ from typing import TYPE_CHECKING
 
 from ..store import Estimate, Event, Run, is_run, layout
 from . import conditions
+from .compatible import check_walkers
+from .conditions import estimator_options
 from .pace import Pace, one_thread
+from .representatives import with_structures
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -50,6 +53,10 @@ class Follower:
         The others.
     """
 
+    model: Model | None
+    history: list[Estimate]
+    events: list[Event]
+
     def __init__(self, paths: str | PathLike[str] | Sequence[str | PathLike[str]]) -> None:
         from ..loading import as_paths
 
@@ -66,14 +73,10 @@ class Follower:
     @property
     def dt(self) -> float | None:
         """The time between frames in ps, if known."""
-        from ..loading import estimator_options
-
         return estimator_options(self.runs[0].header, self.runs[0].progress)["dt"] if self.runs else None
 
     def refresh(self) -> bool:
         """Read what is new, and return whether the model, the history or the events changed."""
-        from ..loading import check_walkers
-
         before = self.model, self.history, self.events
         earlier = {run.path: run for run in self.runs}
         self.waiting = [path for path in self._paths if _not_started(path)]
@@ -106,9 +109,7 @@ class Follower:
     def _start_over(self) -> None:
         from .tracker import Tracker
 
-        self.model: Model | None = None
-        self.history: list[Estimate] = []
-        self.events: list[Event] = []
+        self.model, self.history, self.events = None, [], []
         self._tracker, self._pace = Tracker(), Pace(_SHARE)
         self._pace.due = 0.0
         self._online: OnlineEstimator | None = None
@@ -119,7 +120,7 @@ class Follower:
         self._order: dict[tuple[Path, int], int] = {}  # their numbers in the running buffer
 
     def _estimate(self, alone: bool) -> None:
-        from ..loading import fit_runs, load, saved_model, with_structures
+        from ..loading import fit_runs, load, saved_model
 
         finished = not self.waiting and all(run.progress.closed for run in self.runs)
         first = self.runs[0]
@@ -151,7 +152,6 @@ class Follower:
         self._shown = extent
 
     def _catch_up(self) -> None:
-        from ..loading import estimator_options, with_structures
         from ..online import OnlineEstimator
 
         options = estimator_options(self.runs[0].header, self.runs[0].progress)

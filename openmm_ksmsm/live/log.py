@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TextIO
@@ -18,7 +19,8 @@ def warn(message: str) -> None:
     try:
         warnings.warn(message, KSWarning, stacklevel=2)
     except KSWarning:
-        print(f"KSWarning: {message}", file=sys.stderr)
+        with suppress(OSError, ValueError):  # standard error may be a file on the full disk
+            print(f"KSWarning: {message}", file=sys.stderr)
 
 
 class Log:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..loading import estimator_options, fit_runs, tracker_of, with_structures
+from ..loading import fit_runs, tracker_of
 from ..model import Model
 from ..online import OnlineEstimator
 from ..store import Estimate, Event, Run, layout
@@ -16,6 +16,7 @@ from . import conditions
 from .log import Log, warn
 from .pace import Pace, one_thread
 from .recorder import Recorder
+from .representatives import with_structures
 
 _FEED_FRAMES = 256
 
@@ -37,6 +38,7 @@ class Monitor:
         self.listeners: list[tuple[str | None, Callable[[Event], Any]]] = []
         self.tracker = tracker_of(recorder.writer.previous, precision)
         self._recorder, self._writer, self._log = recorder, recorder.writer, log
+        self._journal = recorder.journal
         self._busy = threading.RLock()
         self._online: OnlineEstimator | None = None
         self._built_for: tuple[Any, ...] = ()
@@ -100,7 +102,7 @@ class Monitor:
                 try:
                     self._publish(fit_runs([Run(self._writer.path)])[0])
                 except Exception as error:
-                    self._recorder.problem("final", f"The final estimate failed: {error}")
+                    self._journal.problem("final", f"The final estimate failed: {error}")
                     self.update()
             self._online = None
             self.deliver()
@@ -114,7 +116,7 @@ class Monitor:
                 try:
                     self.model = with_structures(self.model, [Run(self._writer.path)])
                 except Exception as error:
-                    self._recorder.problem("structures", f"Reading the sample of frames failed ({error!r}).")
+                    self._journal.problem("structures", f"Reading the sample of frames failed ({error!r}).")
             remarks = self._remarks()
             if {*remarks["notes"], *remarks["cautions"]} - {*self.model.notes, *self.model.verdict.cautions}:
                 self.model = self.model.annotated(notes=remarks["notes"], cautions=remarks["cautions"])
@@ -126,8 +128,8 @@ class Monitor:
             return
         self._delivering = True
         try:
-            while self._recorder.events:
-                event = self._recorder.events.popleft()
+            while self._journal.waiting:
+                event = self._journal.waiting.popleft()
                 if event.kind == "problem":
                     warn(event.message)
                 if self._log:
@@ -162,7 +164,7 @@ class Monitor:
         estimate = Estimate.of(self.model)
         self._writer.add_record(estimate)
         for event in events:
-            self._recorder.announce(event)
+            self._journal.announce(event)
         if self._log:
             self._call("log", self._log.estimate, estimate, *self._recorder.last_report())
         with self._writer.mutex:
@@ -172,7 +174,7 @@ class Monitor:
             with layout.replacing(self._writer.path / layout.MODEL) as draft:
                 self.model.save(draft)
         except OSError as error:
-            self._recorder.problem("model", f"Saving an estimate in {self._writer.path} failed ({error}).")
+            self._journal.problem("model", f"Saving an estimate in {self._writer.path} failed ({error}).")
             return
         with self._writer.mutex:
             self._writer.progress.estimate = {
@@ -188,13 +190,13 @@ class Monitor:
             function(*arguments)
         except Exception as error:
             name = getattr(function, "__name__", function) if topic == "callback" else "writer"
-            self._recorder.problem(topic, f"The {topic} {name} raised {error!r}.")
+            self._journal.problem(topic, f"The {topic} {name} raised {error!r}.")
 
     def _failed(self, error: Exception) -> None:
-        self._recorder.problem("estimate", f"An estimate failed ({error!r}); frames were still recorded.")
+        self._journal.problem("estimate", f"An estimate failed ({error!r}); frames were still recorded.")
 
     def _options(self) -> dict[str, Any]:
-        return estimator_options(self._recorder.header, self._writer.progress)
+        return conditions.estimator_options(self._recorder.header, self._writer.progress)
 
     def _remarks(self) -> dict[str, Any]:
         with self._writer.mutex:

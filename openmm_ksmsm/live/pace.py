@@ -28,7 +28,8 @@ class Pace:
         """Time an update. Compilation is left out: it happens once, and would silence a run for an hour."""
         from numba.core.event import install_timer
 
-        start, compiling = time.monotonic(), []
+        compiling: list[float] = []
+        start = time.monotonic()
         try:
             with install_timer("numba:compiler_lock", compiling.append):
                 yield

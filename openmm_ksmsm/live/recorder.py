@@ -3,21 +3,21 @@
 import os
 import threading
 import weakref
-from collections import Counter, deque
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..store import Event, Run, layout
-from ..store.records import EventKind
+from ..store import Run, layout
 from ..store.sample import Sample
 from ..store.writer import Writer
 from . import conditions
 from .capture import Block, Capture, Frame, condition_reader, features_of, is_biased
 from .continuity import Placement, alike, place
 from .definition import define
+from .journal import Journal
 
 # Bytes that wait for the disk: past the first the simulation waits too, past the second frames are lost.
 _WAIT_ABOVE, _DROP_ABOVE = 2**24, 2**27
@@ -33,28 +33,26 @@ class Recorder:
     ----------
     blocks : deque
         (first frame, trajectory, features) of what was stored, for the running estimate to take.
-    events : deque
-        Events that wait to be delivered.
+    journal : Journal
     """
 
     def __init__(self, writer: Writer, interval: int) -> None:
         self.writer, self.interval = writer, interval
         self.blocks: deque[tuple[int, int, NDArray[np.float32]]] = deque()
-        self.events: deque[Event] = deque()
+        self.journal = Journal(writer)
         self.closed = False
         self._mutex = writer.mutex
         self._process = os.getpid()
         self._stop = threading.Event()
         self._keeper = threading.Thread(target=self._keep, name="ksmsm-store", daemon=True)
         self._keeper_closes = False
-        self._simulation: Any = lambda: None
+        self.simulation: Callable[[], Any] = lambda: None  # weak: the simulation owns its reporters
         self._conditions: dict[str, float] | None = None
-        self._troubles: Counter[str] = Counter()
         self._expected: int | None = None  # the step of a frame that would follow the last report
         self._follows: int | None = None  # the same for the last stored frame
         self._next: Placement | None = None  # of the next stored frame, where it was worked out
-        self._separate = False
-        self._undisturbed = False
+        self._separate = self._same_simulation = False
+        self._undisturbed = False  # the last frame came from the one before by dynamics alone
         self._disk_works = True
         self._until_sample = 0
 
@@ -81,11 +79,24 @@ class Recorder:
         self.commit()
         self._keeper.start()
 
-    def record(self, simulation: Any, state: Any, origin: Any) -> None:
+    def attach(self, simulation: Any) -> None:
+        """Take frames from `simulation` from now on. Raises if it is of another system."""
+        atoms = simulation.system.getNumParticles()
+        if atoms != self._n_atoms:
+            raise ValueError(f"This run has {self._n_atoms:,} atoms, but the new simulation has {atoms:,}.")
+        with self._mutex:
+            self.drain()
+            self._capture = Capture(simulation, self._featurizer)
+            self._read_conditions = condition_reader(simulation.integrator)
+            self.simulation = weakref.ref(simulation)
+            self._expected, self._same_simulation = None, False
+            self.writer.progress.biased |= is_biased(simulation)
+
+    def record(self, state: Any, origin: Any) -> None:
         """Take one report. `origin` is the State from which this call of ``step`` set out, if it was seen."""
         step = state.getStepCount()
-        if step != self._expected or origin is not None or simulation is not self._simulation():
-            self._find_place(simulation, state, origin)
+        if step != self._expected or origin is not None:
+            self._find_place(state, origin)
         else:
             self._undisturbed = True
         now = self._read_conditions(state)
@@ -115,7 +126,10 @@ class Recorder:
         """Featurise and queue the frames collected so far."""
         with self._mutex:
             if hasattr(self, "_capture") and self._capture.count:
-                self._store(self._capture.take())
+                try:
+                    self._store(self._capture.take())
+                except Exception as error:
+                    self.journal.problem("store", f"Some frames could not be recorded ({error!r}).")
 
     def commit(self) -> bool:
         """Put every frame so far on disk, and return whether that worked."""
@@ -124,7 +138,9 @@ class Recorder:
             self.writer.commit()
         except Exception as error:
             self._disk_works = False
-            self.problem("disk", f"Writing to {self.writer.path} failed ({error}); frames waited in memory.")
+            self.journal.problem(
+                "disk", f"Writing to {self.writer.path} failed ({error}); frames waited in memory."
+            )
         else:
             self._disk_works = True
         return self._disk_works
@@ -150,30 +166,6 @@ class Recorder:
         finally:
             self.writer.release()
 
-    def announce(self, event: Event) -> None:
-        """Store an event and queue it for delivery."""
-        self.writer.add_record(event)
-        self.events.append(event)
-
-    def problem(self, topic: str, message: str) -> None:
-        """Record that something went wrong, and announce it the 1st, 10th, 100th, ... time."""
-        with self._mutex:
-            self._troubles[topic] += 1
-            count = self._troubles[topic]
-            message += f" This happened {count:,} times." if count > 1 else ""
-            self.writer.progress.problems[topic] = message
-            if str(count).rstrip("0") == "1":
-                self._say("problem", message)
-
-    def left_out(self, step: int) -> None:
-        """Record that a frame could not be used."""
-        self.problem(
-            "NaN", f"The frame at step {step:,} was left out: it has NaN or infinite positions or features."
-        )
-
-    def _say(self, kind: EventKind, message: str) -> None:
-        self.announce(Event(kind, message, self.writer.n_frames))
-
     def _keep(self) -> None:
         while not self._stop.wait(layout.COMMIT_PERIOD):
             self.commit()
@@ -183,20 +175,19 @@ class Recorder:
     def _note(self, now: dict[str, float]) -> None:
         self._conditions = now
         for change in conditions.widen(self.writer.progress, now):
-            self._say("conditions changed", f"The conditions changed: {change}.")
+            self.journal.say("conditions changed", f"The conditions changed: {change}.")
 
     def _features(self, frame: Frame) -> NDArray[np.float32]:
         return self._featurise(frame.positions[None, self._featurizer.indices], frame.box)[0]
 
-    def _find_place(self, simulation: Any, state: Any, origin_state: Any) -> None:
+    def _find_place(self, state: Any, origin_state: Any) -> None:
         """Prepare for a frame that may not follow the last one."""
-        step, same_simulation = state.getStepCount(), simulation is self._simulation()
-        if not same_simulation:
-            self._attach(simulation)
+        step = state.getStepCount()
+        same_simulation, self._same_simulation = self._same_simulation, True
         seen = origin_state is not None and origin_state.getStepCount() == step - self.interval
         origin = Frame.of(origin_state, self._capture.periodic) if seen else None
         undisturbed, self._undisturbed = self._undisturbed, False
-        if step == self._expected and same_simulation:
+        if step == self._expected:
             last, atoms = self._capture.latest(), self._featurizer.indices
             if origin is None or np.array_equal(origin.positions[atoms], last.positions[atoms]):
                 self._undisturbed = True
@@ -221,7 +212,7 @@ class Recorder:
                     self._rewind(placement.kept, step)
             except (OSError, ValueError) as error:
                 placement = Placement(self.writer.n_frames)
-                self.problem(
+                self.journal.problem(
                     "rewind",
                     f"The step count jumped to {step:,} while the store could not be used ({error}). A new "
                     "trajectory began, and any frames past the checkpoint were kept.",
@@ -231,24 +222,13 @@ class Recorder:
             self._follows = step if placement.continues else None
             self._undisturbed = placement.continues
 
-    def _attach(self, simulation: Any) -> None:
-        atoms = simulation.system.getNumParticles()
-        if atoms != self._n_atoms:
-            raise ValueError(f"This run has {self._n_atoms:,} atoms, but the new simulation has {atoms:,}.")
-        with self._mutex:
-            self.drain()
-            self._capture = Capture(simulation, self._featurizer)
-            self._read_conditions = condition_reader(simulation.integrator)
-            self._simulation = weakref.ref(simulation)
-            self.writer.progress.biased |= is_biased(simulation)
-
     def _rewind(self, kept: int, step: int) -> None:
         dropped = self.writer.n_frames - kept
         aside = self.writer.rewind(kept)
         with self._mutex:
             self.blocks.clear()
             self.sample.rewind(kept)
-        self._say(
+        self.journal.say(
             "rewind",
             f"The simulation went back to before step {step:,}; {dropped:,} later frames were moved to "
             f"{aside.relative_to(self.writer.path)}.",
@@ -264,7 +244,7 @@ class Recorder:
                 return np.vstack(
                     [self._featurise(p[None], box) for p, box in zip(positions, each, strict=True)]
                 )
-            self.problem("features", f"Computing the features of a frame failed ({error!r}).")
+            self.journal.problem("features", f"Computing the features of a frame failed ({error!r}).")
             return np.full((1, len(self._featurizer.names)), np.nan, np.float32)
         # A user's function, or a contact, can turn NaN positions into a number.
         features[~np.isfinite(positions.reshape(len(positions), -1).sum(axis=1))] = np.nan
@@ -273,14 +253,14 @@ class Recorder:
     def _store(self, block: Block) -> None:
         steps = block.clock["step"]
         if self.writer.backlog > _DROP_ABOVE:
-            self.problem(
+            self.journal.problem(
                 "lost", f"Frames up to step {steps[-1]:,} were lost, as the disk could not take them."
             )
             return
         features = self._featurise(block.positions, block.boxes)
         usable = np.isfinite(features).all(axis=1)
         for step in steps[~usable]:
-            self.left_out(step)
+            self.journal.left_out(step)
         for start, stop in np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2):
             first = self.writer.n_frames
             self._append(features[start:stop], block.clock[start:stop])
@@ -294,7 +274,7 @@ class Recorder:
         progress, step = self.writer.progress, int(clock["step"][0])
         begins = step != self._follows
         if begins and progress.lengths:
-            self._say("new trajectory", f"Trajectory {len(progress.lengths)} begins at step {step:,}.")
+            self.journal.say("new trajectory", f"Trajectory {len(progress.lengths)} begins at step {step:,}.")
         if self._next and self._next.repeats is not None:
             progress.repeats.append([self._next.repeats, len(progress.lengths)])
         first = self.writer.n_frames
