@@ -5,9 +5,10 @@ from __future__ import annotations
 import csv
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from itertools import accumulate
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,22 +19,30 @@ if TYPE_CHECKING:
 _BLOCK = 2**16  # frames
 
 
+class _Piece(NamedTuple):
+    """The frames of a trajectory, from `first` on, that came from one file, from its `file_frame` on."""
+
+    trajectory: int
+    first: int
+    frames: int
+    file: str
+    file_frame: int
+
+
 def write_csv(model: Model, folder: str | PathLike[str]) -> list[Path]:
     """Write a model's numbers into `folder`, and return the paths.
 
     ``states.csv`` has a row per frame, ``rates.csv`` one per pair of states, ``populations.csv`` one per
-    state, ``timescales.csv`` one per process and ``trajectories.csv`` one per trajectory. Units are in the
-    column names; ``low`` and ``high`` are the ends of the 95% interval.
+    state, ``timescales.csv`` one per process and ``trajectories.csv`` one per stretch of a file.
+    Units are in the column names; ``low`` and ``high`` are the ends of the 95% interval.
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     unit, macro, states = model.time_unit, model.macro, range(model.n_states)
     per = f"per_{unit.removesuffix('s') if model.dt is None else unit}"
-    sources = model.metadata.get("sources", ())
-    if len(sources) != len(model.lengths):
-        sources = [""] * len(model.lengths)
+    pieces = _pieces(model)
     return [
-        _write_states(model, folder / "states.csv"),
+        _write_states(model, pieces, folder / "states.csv"),
         _write_rows(
             folder / "rates.csv",
             f"from_state,to_state,rate_{per},rate_low,rate_high,transitions",
@@ -63,9 +72,25 @@ def write_csv(model: Model, folder: str | PathLike[str]) -> list[Path]:
         ),
         _write_rows(
             folder / "trajectories.csv",
-            "trajectory,frames,source",
-            zip(range(len(sources)), model.lengths, map(_as_text, sources), strict=True),
+            "trajectory,first_frame,frames,file",
+            ((piece.trajectory, piece.first, piece.frames, _as_text(piece.file)) for piece in pieces),
         ),
+    ]
+
+
+def _pieces(model: Model) -> list[_Piece]:
+    if "pieces" in model.metadata:
+        return [
+            _Piece(trajectory, first, frames, file, file_frame)
+            for trajectory, pieces in enumerate(model.metadata["pieces"])
+            for first, (file, file_frame, frames) in zip(
+                accumulate((piece[2] for piece in pieces), initial=0), pieces, strict=False
+            )
+        ]
+    files = model.metadata.get("sources", ())
+    return [
+        _Piece(trajectory, 0, frames, files[trajectory] if len(files) == len(model.lengths) else "", 0)
+        for trajectory, frames in enumerate(model.lengths)
     ]
 
 
@@ -83,25 +108,30 @@ def _write_rows(path: Path, header: str, rows: Iterable[Sequence[Any]]) -> Path:
     return path
 
 
-def _write_states(model: Model, path: Path) -> Path:
+def _write_states(model: Model, pieces: list[_Piece], path: Path) -> Path:
     starts = np.concatenate([[0], np.cumsum(model.lengths)])
     visits = starts[model.segments[:, 0]] + model.segments[:, 1]
     spacing = Decimal(f"{model.dt or 1:.7g}").normalize()
     decimals = max(0, -int(spacing.as_tuple().exponent))
+    timed, traced = model.dt is not None, "pieces" in model.metadata
+    piece_rows = np.array([starts[piece.trajectory] + piece.first for piece in pieces])
+    file_frames = np.array([piece.file_frame for piece in pieces])
     with open(path, "wb") as file:
-        file.write(b"trajectory,frame,state\n" if model.dt is None else b"trajectory,frame,time_ps,state\n")
+        file.write(f"trajectory,frame,{'file_frame,' * traced}{'time_ps,' * timed}state\n".encode())
         for begin in range(0, starts[-1], _BLOCK):
             rows = np.arange(begin, min(begin + _BLOCK, starts[-1]))
             trajectory = np.searchsorted(starts, rows, side="right") - 1
             frame = rows - starts[trajectory]
             cells = [_digits(trajectory, ","), _digits(frame, ",")]
-            if model.dt is not None:
+            if traced:
+                piece = np.searchsorted(piece_rows, rows, side="right") - 1
+                ahead = (rows - piece_rows[piece]) * model.metadata.get("stride", 1)
+                cells.append(_digits(file_frames[piece] + ahead, ","))
+            if timed:
                 whole, fraction = np.divmod(frame * int(spacing.scaleb(decimals)), 10**decimals)
-                cells += (
-                    [_digits(whole, "."), _digits(fraction, ",", decimals)]
-                    if decimals
-                    else [_digits(whole, ",")]
-                )
+                cells.append(_digits(whole, "." if decimals else ","))
+                if decimals:
+                    cells.append(_digits(fraction, ",", decimals))
             cells.append(_digits(model.segments[np.searchsorted(visits, rows, side="right") - 1, 3], "\n"))
             text = np.concatenate(cells).T.ravel()
             file.write(text[text != 0].tobytes())

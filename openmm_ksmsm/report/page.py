@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from .. import __version__
-from ..units import format_number, format_rate, format_time
+from ..units import format_number, format_time
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -88,7 +88,7 @@ def _templates() -> Environment:
     templates.globals.update(version=__version__, lifetime=_lifetime)
     templates.filters.update(
         time=lambda *values: _typeset(format_time(*values)),
-        rate=lambda *values: _typeset(format_rate(*values)),
+        rate=lambda rate, unit, interval: _typeset(_scaled(unit[0], f" {unit[1]}", rate, interval)),
         number=lambda *values: _typeset(_scaled(1, "", *values)),
         percent=lambda *values: _typeset(_scaled(100, "%", *values)),
         counted=lambda count, one, many="": f"{count:,} {one if count == 1 else many or one + 's'}",
@@ -98,13 +98,10 @@ def _templates() -> Environment:
     return templates
 
 
-def _scaled(factor: float, unit: str, value: float, interval: Any = None) -> str:
+def _scaled(factor: float, unit: str, value: float, interval: Any) -> str:
     text = format_number(factor * value) + unit
-    return (
-        text
-        if interval is None
-        else f"{text} ({' to '.join(format_number(factor * end) for end in interval)})"
-    )
+    low, high = (format_number(factor * end) for end in interval)
+    return f"{text} ({low} to {high})"
 
 
 def _lifetime(rate: float, interval: Any, unit: str) -> Markup:

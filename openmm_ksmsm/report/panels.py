@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from . import figures
 from .figures.profiles import marking_features, telling_features, typical_value
-from .figures.style import state_colors, state_labels
+from .figures.style import rate_unit, state_colors, state_labels
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -39,7 +39,7 @@ def draw_panels(model: Model, history: Sequence[Estimate]) -> dict[str, Any]:
     # A user's own style, which may call LaTeX or assume a dark page, is for their own figures.
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser supplies the font.
-        return {**_cards(model), **_charts(model, history)}
+        return {"rate_unit": rate_unit(model), **_cards(model), **_charts(model, history)}
 
 
 def _cards(model: Model) -> dict[str, Any]:
@@ -47,14 +47,13 @@ def _cards(model: Model) -> dict[str, Any]:
     columns = n if n <= 4 else min(6, math.ceil(n / 2))
     size = (min(_THIRD, _CARDS // columns - 30), 200 if n <= 4 else 112)
     profile = partial(figures.plot_profile, count=3 if n <= 4 else 2)
-    plots: list[Callable[..., Any]] = [figures.plot_structure] if model.structures else [profile]
-    if n == 1 and model.structures:
-        plots.append(profile)
+    both: list[Callable[..., Any]] = [figures.plot_structure, profile]
+    plots = [both[: 2 if n == 1 else 1] if text else both[1:] for text in model.structures or [""] * n]
     cards = [
         {
             "label": label,
             "color": color,
-            "pictures": [_svg(partial(plot, model, state), size, (1, 1, 1, 1)) for plot in plots],
+            "pictures": [_svg(partial(plot, model, state), size, (1, 1, 1, 1)) for plot in plots[state]],
             "marks": [
                 (model.feature_names[feature], typical_value(model, state, feature))
                 for feature in sorted(marking_features(model, state, 2))
@@ -68,15 +67,19 @@ def _cards(model: Model) -> dict[str, Any]:
 def _charts(model: Model, history: Sequence[Estimate]) -> dict[str, Any]:
     n = model.n_states
     third, rows = (_THIRD, 220), (_THIRD, max(220, 60 + 18 * n))
-    height = 210 if len(model.lengths) > 12 else 56 + min(24 * n + 10, 16 * n + 34)
+    height = 240 if len(model.lengths) > 12 else 56 + min(24 * n + 10, 16 * n + 34)
     charts: dict[str, Any] = {
-        "states": _svg(partial(figures.plot_states, model), (_FULL, height), (56, 14, 42, 4))
+        "states": _svg(
+            partial(figures.plot_states, model),
+            (_FULL, height),
+            (80 if len(model.lengths) > 12 else 50, 20, 42, 4),
+        )
     }
     if n > 1:
         charts |= {
             "network": _svg(
                 partial(figures.plot_network, model),
-                (_THIRD, 150 if n == 2 else 250 if n <= 4 else 290),
+                (_THIRD, 250 if n <= 4 else 290),
                 (0, 0, 0, 0),
             ),
             "exit_rates": _svg(partial(figures.plot_exit_rates, model), rows, (48, 16, 42, 6)),
@@ -91,7 +94,7 @@ def _charts(model: Model, history: Sequence[Estimate]) -> dict[str, Any]:
         charts["convergence"] = _svg(
             partial(figures.plot_convergence, history, dt=model.dt), rows, (84, 12, 42, 6)
         )
-    elif len(model.timescales):
+    elif n > 1 or len(model.timescales):
         charts["timescales"] = _svg(partial(figures.plot_timescales, model), rows, (48, 30, 42, 6))
     if model.validation is not None:
         for against in ("lagtime", "window"):

@@ -11,7 +11,7 @@ from .table import Table, unnamed
 def read_array(path: Path) -> Table:
     """Return the table in a .npy file, as a memory map."""
     try:
-        values = np.lib.format.open_memmap(path, mode="r")
+        values: np.ndarray = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise ValueError(
             f"{path} is not a complete .npy file of plain numbers ({error}). "

@@ -57,6 +57,7 @@ def _rounding(stamps: NDArray[np.float64]) -> Any:
     for grid in (1e-5 * size, np.spacing(np.abs(stamps).astype(np.float32)).astype(float)):
         # Six significant digits, or single precision printed in full.
         if np.all(np.abs(stamps - grid * np.round(stamps / grid)) <= 1e-3 * step):
-            # A grid that the steps fit exactly has rounded nothing, and must not excuse a repeated row.
-            return np.where(np.abs(step - grid * np.round(step / grid)) > 1e-3 * step, grid, 0.0)
+            # A coarse grid that the steps fit has rounded nothing, and must not excuse a repeated row.
+            rounds = np.abs(step - grid * np.round(step / grid)) > 1e-3 * step
+            return np.where(rounds | (grid < step / 3), grid, 0.0)
     return 0.0

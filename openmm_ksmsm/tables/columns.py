@@ -73,7 +73,9 @@ def find_roles(table: Table) -> Roles:
         ticks[:, 1:] &= np.isclose(steps[:, 1:], np.median(steps[:, 1:], axis=0), rtol=0.01, atol=0)
     rises = dict(zip(table.names, ticks.sum(axis=0) >= max(0.95 * len(steps), 5), strict=True))
     falls = dict(zip(table.names, (steps < 0).sum(axis=0) > 0.2 * len(steps), strict=True))
-    empty = dict(zip(table.names, np.isnan(sample).all(axis=(0, 1)), strict=True))
+    empty = dict(zip(table.names, np.isfinite(sample).sum(axis=(0, 1)) == 0, strict=True))
+    # A column of badly written numbers is not empty: it stays, so that its first cell gets reported.
+    empty |= {name: False for (_, name), cell in table.misfits.items() if re.search(r"\d", cell)}
     numeric = [name for name in table.names if name not in table.text_columns and not empty[name]]
 
     # "T" is also a temperature.
@@ -178,7 +180,7 @@ def _period(name: str, low: float, high: float, jump: float) -> float | None:
         slack = 1e-3 * period
         fits = any(low >= start - slack and high <= start + period + slack for start in (-period / 2, 0))
         # Only an angle stays within exactly one turn and leaps from one end of it to the other.
-        if fits and (jump > 0.97 * period or _TORSION.search(name)):
+        if fits and ((high - low > 0.97 * period and jump > 0.75 * period) or _TORSION.search(name)):
             return period
     return None
 

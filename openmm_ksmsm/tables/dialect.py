@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 _SEPARATORS = ("\t", ";", "|", None, ",")  # In order of preference; None is any run of white space.
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-", "--", "?"}
+_DECORATED = re.compile(r"\W*\d[\d.,]*(?:[eE][-+]?\d*)?(?:\W*|\s\S{1,8})")  # (1.5), 1.5-, 15%, 1.5 nm
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' \xa0\u202f]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' \xa0\u202f]\d{3})+(,\d*)?"),
@@ -43,8 +44,8 @@ class Dialect:
             return None
 
     def is_text(self, cell: str) -> bool:
-        """Whether a cell is neither a number nor one of the ways to write that there is none."""
-        return self.number(cell) is None and cell.lower() not in _MISSING
+        """Whether a cell holds words: no number, however badly written, and no mark for a missing one."""
+        return self.number(cell) is None and cell.lower() not in _MISSING and not _DECORATED.fullmatch(cell)
 
     def with_points(self, text: str) -> str:
         """Return `text` with decimal points."""

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -20,6 +21,8 @@ from .table import Table
 _PREVIEW = 60  # Lines that decide the layout.
 _BATCH = 4_000_000  # Characters converted at a time.
 _ODD = re.compile(r"[#@&a-df-zA-DF-Z]")  # What no row of plain numbers holds.
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])")
+_TRAILING_COMMENT = re.compile(r"(?:\s#(?!N/A|[A-Z/0]+[!?])|#!).*")
 _FILLER = ' \t\n;,|"\x1a'
 
 
@@ -41,7 +44,8 @@ def read_text(path: Path) -> list[Table]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip(_FILLER)[:1] in "#@&"
+    text = line.lstrip(_FILLER)
+    return text.startswith(("#", "@", "&", "```")) and not _SPREADSHEET_ERROR.match(text)
 
 
 def _tables(lines: Iterator[tuple[int, str]], source: str) -> Iterator[Table]:
@@ -50,7 +54,7 @@ def _tables(lines: Iterator[tuple[int, str]], source: str) -> Iterator[Table]:
     rows = [dialect.split(line) for _, line in preview]
     first = _first_row(rows, dialect, source)
     start = preview[first][0]
-    heading = [line.strip() for number, line in above if number < start]
+    heading = [line.strip(" \n") for number, line in above if number < start]
     if len(rows[first]) == 1 and dialect.decimal == "," and '"' not in preview[first][1]:
         if heading and "," in heading[-1]:
             dialect = Dialect(",", ".")  # Two columns of whole numbers.
@@ -59,8 +63,8 @@ def _tables(lines: Iterator[tuple[int, str]], source: str) -> Iterator[Table]:
                 f"{source}, line {start}: {rows[first][0]!r} may be one number or two. "
                 "Add a first line that names the columns."
             )
-    repeats = {line for line in heading if not _is_comment(line) or len(dialect.split(line)) > 1}
-    repeats &= set(heading[-2:]) | {line for line in heading if not _is_comment(line)}
+    names = [line for line in heading[-2:] if len(dialect.split(line)) > 1]
+    repeats = {line.strip() for line in heading if line in names or not _is_comment(line)}
 
     sections = [_Section(source, dialect, heading)]
     comments: list[str] = []
@@ -92,13 +96,16 @@ def _preview(
     lines: Iterator[tuple[int, str]], source: str
 ) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
     """Return the file's first lines, and those of them that are no comments, up to a second header."""
-    seen, preview = [], []
+    seen: list[tuple[int, str]] = []
+    preview: list[tuple[int, str]] = []
     for number, line in lines:
         if "\0" in line and not preview:
             raise ValueError(f"{source} is not UTF-8 text. Save it as CSV (UTF-8) or as a NumPy .npy file.")
         seen.append((number, line))
+        if (FIELDS.search(line) or line.startswith("@")) and all(_ODD.search(row) for _, row in preview):
+            preview = []  # Those were titles.
         if not _is_comment(line):
-            preview.append((number, line.split("#")[0].rstrip("\n")))
+            preview.append((number, _TRAILING_COMMENT.sub("", line).rstrip("\n")))
         if len(preview) == _PREVIEW or (len(preview) > 1 and FIELDS.search(line)):
             break
     if not preview:
@@ -115,8 +122,13 @@ def _first_row(rows: list[list[str]], dialect: Dialect, source: str) -> int:
     for index, (row, shape) in enumerate(zip(rows, shapes, strict=True)):
         cells = [cell for cell, numeric in zip(row, usual[0][0], strict=False) if numeric]
         texts = sum(map(dialect.is_text, cells))
-        # A row with one bad cell is still a row, and its cell is reported; a title has few numbers.
-        if any(shape) and 2 * texts < len(cells) and (len(row) > 1 or len(usual[0][0]) == 1):
+        # Between the names and other rows, a line with a bad cell is a row too, and gets reported.
+        between = 0 < index < len(rows) - 1 and not any(shapes[index - 1]) and any(shapes[index + 1])
+        if (
+            any(shape)
+            and (not texts or (between and 2 * texts < len(cells)))
+            and (len(row) > 1 or len(usual[0][0]) == 1)
+        ):
             filled = [cell for cell in row if cell]
             counts_columns = index == 0 and filled == [str(column) for column in range(len(filled))]
             # pandas names unnamed columns 0, 1, 2, ...
@@ -135,7 +147,7 @@ def _split_off_header(line: str, repeats: set[str]) -> tuple[str, str]:
     for header in repeats:
         if text.endswith(header) and len(header) > 3:
             return line[: line.rindex(header)], header
-    return re.sub(r"\s#.*", "", line), ""
+    return _TRAILING_COMMENT.sub("", line), ""
 
 
 def _side_by_side(tables: list[Table]) -> Table:
@@ -191,7 +203,10 @@ class _Section:
             and self.misfits.get(self.width - 1) == (lines[0], "")
             and np.isnan(values[:, -1]).all()
         ):
-            values = values[:, :-1]  # Every row ends in a separator.
+            # Every row ends in a separator, unless the header has a name for this empty column.
+            with suppress(ValueError):
+                parse_header(self.heading, self.dialect, self.width - 1, self.source)
+                values = values[:, :-1]
         header = parse_header(self.heading, self.dialect, values.shape[1], self.source)
         names = dict(enumerate(header.names))
         return Table(
@@ -220,7 +235,7 @@ class _Section:
             return len(decimals) + 1 if mark else min(len(row[-1]), 1) - 1
 
         # Editors also leave out the final newline, so look at the last number itself.
-        unreadable = self.dialect.is_text(last[-1]) and not self.dialect.is_text(before[-1][-1])
+        unreadable = self.dialect.number(last[-1]) is None and self.dialect.number(before[-1][-1]) is not None
         return not ended and (unreadable or digits(last) < min(map(digits, before)))
 
     def _convert(self, count: int) -> None:
@@ -264,7 +279,7 @@ class _Section:
                 cells.pop()
             if len(cells) != self.width:
                 raise ValueError(
-                    f"{self.source}, line {number}: {len(cells)} cells where other rows have {self.width} "
+                    f"{self.source}, line {number}: {len(cells)} cell(s) where other rows have {self.width} "
                     f"({line.strip()[:50]!r}). Correct or delete that line."
                 )
             row = []

@@ -48,7 +48,10 @@ def plot_implied_timescales(
     label = partial(format_time, unit=model.time_unit)
     log_axis(ax.xaxis, x, label, 4)
     log_axis(ax.yaxis, values, label)
-    styles = [{"linestyle": "-", "marker": "o", "markersize": 3.5}, {"linestyle": "--", "linewidth": 1.1}]
+    styles: list[dict] = [
+        {"linestyle": "-", "marker": "o", "markersize": 3.5},
+        {"linestyle": "--", "linewidth": 1.1},
+    ]
     for curve, style in zip(curves, styles, strict=False):
         for process, times in enumerate(curve.T):
             ax.plot(x, times, color=process_color(process), **style)

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from ...units import format_rate, format_time, readable_unit
+from ...units import format_time, readable_unit
 from .style import (
     FAINT,
     INK,
@@ -19,6 +19,7 @@ from .style import (
     log_axis,
     plain_ticks,
     process_color,
+    rate_unit,
     say,
     state_colors,
     state_labels,
@@ -57,11 +58,11 @@ def plot_exit_rates(model: Model, ax: Axes | None = None) -> Axes:
     rates, intervals = model.macro.exit_rates, model.exit_rate_intervals
     if not (rates > 0).any():
         return say(ax, "no state was seen to be left")
-    size, unit = readable_unit(1000 / rates.max(), model.time_unit)
+    size, unit = rate_unit(model)
     limits = log_axis(ax.xaxis, size * np.array([rates, *intervals.T]))
     _draw_intervals(ax, size * rates, size * intervals, limits, state_colors(model))
     ax.set_yticks(range(model.n_states), state_labels(model), parse_math=False)
-    ax.set(xlabel=f"exit rate ({format_rate(rates.max(), model.time_unit).split()[-1]})", ylabel="state")
+    ax.set(xlabel=f"exit rate ({unit})", ylabel="state")
     return ax
 
 
@@ -74,7 +75,7 @@ def _draw_intervals(
 ) -> None:
     rows = np.arange(len(values))
     ends = intervals.clip(*limits)
-    ax.hlines(rows, *ends.T, colors=colors, linewidth=5, alpha=0.3)
+    ax.hlines(rows, ends[:, 0], ends[:, 1], colors=colors, linewidth=5, alpha=0.3)
     marks = (
         (values, values > 0, "o"),
         (ends[:, 0], intervals[:, 0] < limits[0], "<"),

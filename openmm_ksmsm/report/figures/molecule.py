@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -12,13 +13,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
-from .style import INK, axes, state_colors
+from .profiles import telling_features
+from .style import INK, axes, size_in_points, state_colors
 
 if TYPE_CHECKING:
     from ...model import Model
 
 _ELEMENTS = {
-    "N": "#3f4fb5",
+    "C": "#7d8794",
+    "N": "#3563e0",
     "O": "#e0413a",
     "S": "#e2c21f",
     "P": "#f08a24",
@@ -45,27 +48,33 @@ def plot_structure(model: Model, state: int, ax: Axes | None = None) -> Axes:
     """Draw the representative structure of `state`.
 
     All states are superposed and seen from the same side at the same scale. A chain runs from pale at
-    its start to dark at its end. Carbon has the state's colour.
+    its start to dark at its end. Ligands, and the residues of the two most telling features, are sticks
+    in front of it.
     """
-    if not model.structures:
-        raise ValueError("This model holds no structures; plot_profile draws a state's features instead.")
+    if not model.structures or not model.structures[state]:
+        raise ValueError(f"The model holds no structure of state {state}; plot_profile draws its features.")
     ax = axes(ax, (3, 2.6), ())
-    scene = _scene(model.structures)
+    telling = telling_features(model, 2 * (model.n_states > 1))
+    marked = re.findall(r"([A-Z][A-Z\d]{2}) (-?\d+)", " ".join(model.feature_names[i] for i in telling))
+    texts = tuple(text or next(filter(None, model.structures)) for text in model.structures)
+    scene = _scene(texts, frozenset(marked))
     positions, color = scene.positions[state], np.array(to_rgb(state_colors(model)[state]))
     parts = [
         _tube(positions[chain], color, _MOST_PIECES // sum(map(len, scene.chains))) for chain in scene.chains
     ]
     if scene.sticks.size:
         elements = [scene.elements[atom] for atom in scene.sticks]
-        parts.append(
-            _sticks(positions[scene.sticks], elements, np.array(to_rgb("#9aa4b2")) if parts else color)
-        )
+        atoms = positions[scene.sticks]
+        if parts:
+            # A ligand in a pocket would be hidden, so it is drawn in front.
+            atoms[:, 2] += positions[:, 2].max() - atoms[:, 2].min()
+        parts.append(_sticks(atoms, elements, bool(parts)))
     lines, colors, widths = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
 
     drawn = scene.positions[:, np.concatenate([*scene.chains, scene.sticks]), :2]
     centres = (drawn.max(axis=1) + drawn.min(axis=1)) / 2
     extent = np.ptp(drawn, axis=1).max(axis=0) + 2 * widths.max()
-    box = ax.get_position().size * ax.figure.bbox.size * 72 / ax.figure.dpi
+    box = size_in_points(ax)
     points = (box / extent).min()  # per Angstrom
     low, high = centres[state] - box / points / 2, centres[state] + box / points / 2
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
@@ -78,16 +87,15 @@ def _shaded(
 ) -> LineCollection:
     """Paint from the back to the front, each piece over its own outline, with haze in the distance."""
     depth = lines[:, :, 2].mean(axis=1)
-    haze = 0.35 * ((depth.max() - depth) / max(np.ptp(depth), 5.0))[:, None]
+    haze = 0.35 * ((depth.max() - depth) / max(np.ptp(depth), 6.0))[:, None]
     outlines = 0.35 * colors + 0.65 * np.array(to_rgb(INK))
     # An outline lies a little behind its piece, or it would cut across the neighbouring ones.
     behind = 0.6 * np.linalg.norm(lines[:, 1] - lines[:, 0], axis=1).max() + 0.7
     order = np.argsort(np.concatenate([depth - behind, depth]), kind="stable")
+    paints = np.concatenate([outlines + haze * (1 - outlines), colors + haze * (1 - colors)])
     return LineCollection(
         list(np.concatenate([lines, lines])[order, :, :2]),
-        colors=np.concatenate([outlines + haze * (1 - outlines), colors + haze * (1 - colors)])[order].clip(
-            0, 1
-        ),
+        colors=paints[order].clip(0, 1),
         linewidths=np.concatenate([widths + np.minimum(1.4, 0.45 * widths), widths])[order],
         capstyle="round",
         rasterized=len(lines) > 200,
@@ -116,7 +124,7 @@ def _tube(
 
 
 def _sticks(
-    positions: NDArray[np.float64], elements: list[str], carbon: NDArray[np.float64]
+    positions: NDArray[np.float64], elements: list[str], bold: bool
 ) -> tuple[NDArray[np.float64], ...]:
     """Return half bonds and atoms, which are pieces of no length, with their colours and widths."""
     light = np.array([element == "H" for element in elements])
@@ -125,19 +133,22 @@ def _sticks(
     )
     distances = np.linalg.norm(positions[:, None] - positions, axis=2)
     atoms, partners = np.nonzero((distances < reach[:, None] + reach + 0.05) & (distances > 0))
-    colors = np.array(
-        [carbon if element == "C" else to_rgb(_ELEMENTS.get(element, "#b58ad1")) for element in elements]
-    )
+    palette = _ELEMENTS | {"C": "#ffd43b"} if bold else _ELEMENTS  # Grey would get lost on a protein.
+    colors = np.array([to_rgb(palette.get(element, "#b58ad1")) for element in elements])
     halves = np.stack([positions[atoms], (positions[atoms] + positions[partners]) / 2], axis=1)
     balls = np.stack([positions, positions + [1e-3, 0, 0]], axis=1) + [0, 0, 0.3]
     widths = np.concatenate(
         [np.where(light[atoms] | light[partners], 0.16, 0.28), np.where(light, 0.36, 0.68)]
     )
-    return np.concatenate([halves, balls]), np.concatenate([colors[atoms], colors]), widths
+    return (
+        np.concatenate([halves, balls]),
+        np.concatenate([colors[atoms], colors]),
+        widths * (1.6 if bold else 1),
+    )
 
 
 @lru_cache(maxsize=2)
-def _scene(structures: tuple[str, ...]) -> _Scene:
+def _scene(structures: tuple[str, ...], marked: frozenset[tuple[str, str]]) -> _Scene:
     records = [
         [line for line in text.splitlines() if line.startswith(("ATOM", "HETATM"))] for text in structures
     ]
@@ -147,7 +158,7 @@ def _scene(structures: tuple[str, ...]) -> _Scene:
     atoms = records[0]
     names = [line[12:16].strip() for line in atoms]
     elements = [
-        line[76:78].strip().upper() or name.lstrip("0123456789")[:1]
+        line[76:78].strip().upper().replace("VS", "") or name.lstrip("0123456789")[:1]
         for line, name in zip(atoms, names, strict=True)
     ]
     residues = np.cumsum([a[17:27] != b[17:27] for a, b in zip(atoms, [atoms[0], *atoms], strict=False)])
@@ -167,6 +178,7 @@ def _scene(structures: tuple[str, ...]) -> _Scene:
 
     traced = np.concatenate([np.zeros(0, dtype=np.int64), *chains])
     loose = ~np.isin(residues, residues[traced])
+    loose |= [(line[17:20].strip(), line[22:26].strip()) in marked for line in atoms]
     if chains or len(atoms) > 80:
         loose &= np.array(elements) != "H"
     sticks = np.flatnonzero(loose)[:_MOST_STICKS]

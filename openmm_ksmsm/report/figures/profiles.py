@@ -6,10 +6,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MultipleLocator
 from numpy.typing import NDArray
 
 from ...units import format_number
-from .style import MUTED, RULE, axes, plain_ticks, say, shortened, state_colors, state_labels, write
+from .style import (
+    MUTED,
+    RULE,
+    axes,
+    plain_ticks,
+    say,
+    shortened,
+    size_in_points,
+    state_colors,
+    state_labels,
+    write,
+)
 
 if TYPE_CHECKING:
     from ...model import Model
@@ -92,6 +104,8 @@ def plot_distribution(model: Model, ax: Axes | None = None, *, feature: int | st
     ax.set(ylim=(0, 1.05 * histograms.max() or 1), yticks=[])
     ax.margins(x=0)
     plain_ticks(ax.xaxis, 5)
+    if model.periodic[feature] and np.ptp(edges) > 300:
+        ax.xaxis.set_major_locator(MultipleLocator(90))
     return ax
 
 
@@ -102,8 +116,8 @@ def plot_profile(model: Model, state: int, ax: Axes | None = None, *, count: int
     others = model.macro.stationary_distribution.copy()
     others[state] = 0
     # Text keeps its size, so the room for it is measured in points.
-    line = 13 / (ax.get_position().height * ax.figure.bbox.height * 72 / ax.figure.dpi / len(features))
-    room = int(ax.get_position().width * ax.figure.bbox.width * 72 / ax.figure.dpi / 5.5)
+    width, height = size_in_points(ax)
+    line, room = 13 * len(features) / height, int(width / 4.6)
     for row, feature in enumerate(features):
         histograms, base = model.profiles.histograms[:, feature], -row - 1 + line
         across = np.linspace(0, 1, histograms.shape[1] + 1)

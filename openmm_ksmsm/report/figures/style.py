@@ -10,7 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
-from ...units import format_number
+from numpy.typing import NDArray
+
+from ...units import format_number, readable_unit
 
 if TYPE_CHECKING:
     from ...model import Model
@@ -46,6 +48,13 @@ def process_color(index: int) -> str:
     return _PROCESSES[min(index, len(_PROCESSES) - 1)]
 
 
+def rate_unit(model: Model) -> tuple[float, str]:
+    """Return the factor and the name of one unit for all of a model's rates, to compare them by."""
+    rates = model.macro.exit_rates[model.macro.exit_rates > 0]
+    size, name = readable_unit(100 / np.exp(np.log(rates).mean()) if rates.size else 1.0, model.time_unit)
+    return size, "/" + name.replace("frames", "frame")
+
+
 def axes(
     ax: Axes | None, size: tuple[float, float] = (5.0, 3.2), spines: tuple[str, ...] = ("left", "bottom")
 ) -> Axes:
@@ -63,6 +72,11 @@ def axes(
     ax.xaxis.label.set_color(MUTED)
     ax.yaxis.label.set_color(MUTED)
     return ax
+
+
+def size_in_points(ax: Axes) -> NDArray[np.float64]:
+    """Return the width and height of `ax` in the unit of text and lines."""
+    return np.array(ax.bbox.size) * 72 / ax.figure.dpi
 
 
 def say(ax: Axes, message: str) -> Axes:

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 _COLUMNS = 1200
 _END_TO_END = 12  # More trajectories than this get a row each.
-_ROWS = 120
+_ROWS = 50
 
 
 def plot_states(model: Model, ax: Axes | None = None) -> Axes:
     """Draw which state the molecule was in at each time.
 
     Up to 12 trajectories lie end to end, with a lane for each state; a lane is paler where its state
-    holds only part of a pixel's frames. More trajectories get a row each, and at most 120 evenly
+    holds only part of a pixel's frames. More trajectories get a row each, and at most 50 evenly
     spaced ones are shown. Skipped equilibration is veiled.
     """
     ax = axes(ax, (10, 2.6), ("bottom",))
@@ -84,10 +84,12 @@ def _draw_rows(ax: Axes, model: Model, frames: int, scale: float) -> None:
         visits = model.segments[begin:end]
         inside = times < model.lengths[trajectory]
         image[row, inside] = colors[visits[np.searchsorted(visits[:, 1], times[inside], side="right") - 1, 3]]
+    image = np.repeat(image, 8, axis=0)
+    image[7::8] = 1  # A white line between rows.
     ax.imshow(image, extent=(0, frames * scale, count - 0.5, -0.5), aspect="auto", interpolation="none")
     if model.skip:
         _veil(ax, 0, model.skip * scale)
-    ax.set_ylabel("trajectory" if len(shown) == count else f"trajectory ({len(shown)} shown)")
+    ax.set_ylabel("trajectory" if len(shown) == count else f"trajectory\n({len(shown)} shown)")
     plain_ticks(ax.yaxis, 4)
 
 

@@ -1,0 +1,68 @@
+"""Headless Chromium, driven over a pipe."""
+
+import json
+import os
+import subprocess
+import time
+
+FLAGS = [
+    "--headless",
+    "--remote-debugging-pipe",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+class Browser:
+    """One tab of 1366 x 700 pixels, which is what a small laptop shows."""
+
+    def __init__(self, program, profile):
+        flags = [*FLAGS, f"--user-data-dir={profile}"] + ["--no-sandbox"] * (os.geteuid() == 0)
+        # Chromium reads commands from descriptor 3 and answers on 4.
+        command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", program, *flags]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.received, self.count, self.tab = b"", 0, {}
+        target = self.call("Target.createTarget", url="about:blank")["targetId"]
+        self.tab = self.call("Target.attachToTarget", targetId=target, flatten=True)
+        self.call(
+            "Emulation.setDeviceMetricsOverride", width=1366, height=700, deviceScaleFactor=1, mobile=False
+        )
+
+    def call(self, method, **params):
+        self.count += 1
+        command = {"id": self.count, "method": method, "params": params, **self.tab}
+        self.process.stdin.write(json.dumps(command).encode() + b"\0")
+        self.process.stdin.flush()
+        while True:
+            while b"\0" not in self.received:
+                chunk = self.process.stdout.read1()
+                assert chunk, "Chromium ended"
+                self.received += chunk
+            message, self.received = self.received.split(b"\0", 1)
+            if (answer := json.loads(message)).get("id") == self.count:
+                assert "result" in answer, answer
+                return answer["result"]
+
+    def open(self, url):
+        self.call("Page.navigate", url=url)
+        self.wait_for(f"location.href === {json.dumps(url)} && document.readyState === 'complete'")
+
+    def value(self, script):
+        return self.call("Runtime.evaluate", expression=script, returnByValue=True)["result"].get("value")
+
+    def wait_for(self, script, seconds=90):
+        deadline = time.monotonic() + seconds
+        while not self.value(script):
+            assert time.monotonic() < deadline, (
+                f"{script} never held on:\n{self.value('document.body.innerText')}"
+            )
+            time.sleep(0.1)
+
+    def close(self):
+        self.process.terminate()
+        self.process.communicate()

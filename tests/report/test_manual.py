@@ -1,0 +1,52 @@
+"""The pages on watching, tables and the command line stay true."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib import pyplot
+
+import openmm_ksmsm as ks
+from openmm_ksmsm.demo import alanine_simulation
+from openmm_ksmsm.report import figures
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+
+
+def run_snippets(page):
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL):
+        exec(code, names)
+    return names
+
+
+def test_the_command_reference_is_current():
+    page = runpy.run_path(str(DOCS / "write_cli.py"))["page"]()
+    assert (DOCS / "cli.md").read_text("utf-8") == page, "run: python docs/write_cli.py"
+
+
+def test_the_figures_tutorial(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    matplotlib.use("agg")
+    simulation = alanine_simulation()
+    with ks.KSReporter("demo/run.ksmsm", 50) as reporter:
+        simulation.reporters.append(reporter)
+        simulation.step(10_000)
+    run_snippets("watch.md")
+    pyplot.close("all")
+    assert all(Path(name).stat().st_size for name in ("states.pdf", "report.html", "tables/states.csv"))
+    assert all(f"`{name}(" in (DOCS / "watch.md").read_text("utf-8") for name in figures.__all__)
+
+
+def test_the_tables_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    states = np.cumsum(rng.random(20_000) < 0.005) % 2
+    phi, psi = rng.normal([2.0 * states - 1, 0 * states], 0.2)
+    columns = np.column_stack([0.5 * np.arange(20_000), phi, psi, phi**2])
+    np.savetxt("COLVAR", columns, "%f", header="FIELDS time phi psi metad.bias", comments="#! ")
+    model = run_snippets("tables.md")["model"]
+    assert model.n_states == 2 and "not physical" in model.verdict
+    assert 35 < model.timescales[0] < 70  # 0.5 ps / (2 x 0.005)
