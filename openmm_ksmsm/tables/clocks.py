@@ -34,9 +34,9 @@ def judge_clocks(
     if roles.clock is None:
         doubt = "no time column"
     elif timeline.spacing is None:
-        doubt = f"column {roles.clock!r} does not tell it"
+        doubt = f"the values of {roles.clock!r} do not tell it"
     elif not known:
-        doubt = f"column {roles.clock!r} advances by {timeline.spacing:g}, but names no unit of time"
+        doubt = f"{roles.clock!r} advances by {timeline.spacing:g}, but names no unit of time"
     elif table.program and math.isclose(timeline.spacing, 1) and table.title != "GROMACS Energies":
         # plumed driver and GROMACS's analysis tools number the frames of a trajectory that has no times.
         doubt = f"the time advances by exactly 1 ps, which {table.program} also writes when it does not know"

@@ -19,10 +19,14 @@ _FORTRAN_AND_TYPESET = str.maketrans("dD\u2212", "ee-")
 
 @dataclass(frozen=True)
 class Dialect:
-    """A separator (``None`` for white space) and a decimal mark."""
+    """A separator (``None`` for white space) and a decimal mark.
+
+    `padded` is for programs that never leave a cell empty: there, an empty cell once was a space.
+    """
 
     separator: str | None
     decimal: str
+    padded: bool = False
 
     def split(self, line: str) -> list[str]:
         """Return the cells of a line, without quotes and padding."""
@@ -31,7 +35,7 @@ class Dialect:
             cells = next(csv.reader([line], delimiter=self.separator or " ", skipinitialspace=True))
         else:
             cells = line.split(self.separator)
-        return [cell.strip() for cell in cells]
+        return [cell.strip() for cell in cells if cell.strip() or not self.padded]
 
     def number(self, cell: str) -> float | None:
         """Return the number in a cell, or ``None``."""
@@ -52,7 +56,7 @@ class Dialect:
         return text.translate(_SWAP_MARKS) if self.decimal == "," else text
 
 
-def sniff(lines: list[str]) -> Dialect:
+def sniff(lines: list[str], padded: bool) -> Dialect:
     """Return the dialect in which `lines` look most like a table of numbers."""
 
     def score(dialect: Dialect) -> tuple[float, int]:
@@ -64,7 +68,7 @@ def sniff(lines: list[str]) -> Dialect:
         return round(numbers / max(len(cells), 1), 1), regular
 
     present = [s for s in _SEPARATORS if s is None or 2 * sum(s in line for line in lines) > len(lines)]
-    return max((Dialect(s, _decimal_mark(lines, s)) for s in present), key=score)
+    return max((Dialect(s, _decimal_mark(lines, s), padded) for s in present), key=score)
 
 
 def _decimal_mark(lines: list[str], separator: str | None) -> str:

@@ -11,8 +11,9 @@ from .table import unnamed
 FIELDS = re.compile(r"#!\W*FIELDS\b(.*)", re.IGNORECASE)
 _SET = re.compile(r"#!\W*SET\W+(min|max|nbins)_([^\s;,|]+)[\s;,|]+([^\s;|]+)", re.IGNORECASE)
 _BOUND = re.compile(r"([-+]?)([\d.]+(?:e[-+]?\d+)?)?\*?(pi)?(?:/([\d.]+))?")
-_GRACE = re.compile(
-    r'@\s*(title|[xy]axis\s+label|s\d+\s+legend|legend\s+string\s+\d+)\s+"(.*)"', re.IGNORECASE
+GRACE = re.compile(
+    r'"?@\W*(title|[xy]axis\W+label|s\d+\W+legend|legend\W+string\W+\d+)[\s,;|]+"+(.*?)"+[\s,;|]*$',
+    re.IGNORECASE,
 )
 _UNIT = re.compile(r"[(\[]?(?:[fpnuµμm]?s|rad\w*|deg\w*|°|nm|Å|A|K|bar|k(?:J|cal)/mole?|-|)[)\]]?")
 
@@ -31,7 +32,7 @@ def parse_header(lines: list[str], dialect: Dialect, width: int, source: str) ->
     """Read the `lines` above rows of `width` cells."""
     if any(FIELDS.search(line) for line in lines):
         return _plumed(lines, width, source)
-    if any(_GRACE.match(line) for line in lines):
+    if any(GRACE.match(line) for line in lines):
         return _grace(lines, width, source)
     return Header(_distinct(_row_of_names(lines, dialect, width, source), width))
 
@@ -42,7 +43,7 @@ def _plumed(lines: list[str], width: int, source: str) -> Header:
     if len(names) != width:
         raise ValueError(
             f"{source}: FIELDS names {len(names)} columns, but the rows hold {width} numbers. "
-            "If a spreadsheet saved it, use the file that PLUMED wrote."
+            "If it was edited, or saved with commas both in and between numbers, use PLUMED's own file."
         )
     settings = {(match[1].lower(), match[2]): match[3] for line in lines if (match := _SET.search(line))}
     if any(kind == "nbins" for kind, _ in settings):
@@ -64,8 +65,8 @@ def _bound(text: str, source: str) -> float:
 
 
 def _grace(lines: list[str], width: int, source: str) -> Header:
-    matches = [match for line in lines if (match := _GRACE.match(line))]
-    labels = {" ".join(match[1].lower().split()): _without_grace_codes(match[2]) for match in matches}
+    matches = [match for line in lines if (match := GRACE.match(line))]
+    labels = {re.sub(r"\W+", " ", match[1].lower()): _without_grace_codes(match[2]) for match in matches}
     title, x, y = (labels.get(key, "") for key in ("title", "xaxis label", "yaxis label"))
     if (x.lower(), y.lower()) == ("phi", "psi"):
         return Header(_distinct(["phi (deg)", "psi (deg)", "residue"], width), {}, "GROMACS", title)
@@ -113,6 +114,8 @@ def _names_in(line: str, dialect: Dialect, width: int) -> list[str]:
         # Only the rows, or only the header, may end in a separator.
         if len(cells) == width + 1 and not cells[-1]:
             return cells[:-1]
+        if len(cells) == width - 1 and dialect.separator != ",":
+            return ["", *cells]  # R gives its column of row names no name.
         return cells if len(cells) == width else []
     others = [Dialect(separator, ".").split(line) for separator in "\t;,"]
     return next((row for row in (*others, words, cells) if len(row) == width and any(row)), [])

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from openmm_ksmsm.tables import is_table, read_tables, text
+from openmm_ksmsm.tables import is_table, read_tables, section
 
 VALUES = np.random.default_rng(0).normal(size=(80, 2)).round(6)
 
@@ -93,6 +93,16 @@ def test_public_tables_survive_every_way_of_saving(read, public_data, name, save
         assert getattr(tables, field) == getattr(clean, field)
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("spaces", [" ", " +"])
+@pytest.mark.parametrize("name", ["COLVAR", "d.xvg"])
+def test_spaces_replaced_in_an_editor(read, name, spaces, separator):
+    content = HEADERS[name] + rows().replace(" 0.", "  0.")
+    tables = read(re.sub(spaces, separator, content), name)
+    assert (tables.feature_names, tables.dt, tables.periodic[0]) == (("x", "y"), 0.5, name == "COLVAR")
+    assert_array_equal(tables.features, [VALUES])
+
+
 @given(
     seed=st.integers(0, 2**32),
     width=st.integers(1, 5),
@@ -142,7 +152,7 @@ def test_a_restart_with_other_fields_is_matched_by_name(read):
 
 
 def test_long_files_are_converted_in_batches(read, monkeypatch):
-    monkeypatch.setattr(text, "_BATCH", 100)
+    monkeypatch.setattr(section, "_BATCH", 100)
     values = np.random.default_rng(1).normal(size=(1000, 2)).round(6)
     assert_array_equal(read(FIELDS + rows(0, 1000, values) + " 500.0 0.1").features, [values])
 
