@@ -15,7 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 from .verdict import Verdict
 
 if TYPE_CHECKING:
+    from .labelling import FrameLabeller, WindowLabeller
     from .macro import MacroModel
+    from .summary import Summary
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,8 @@ class Model:
     timescales : ndarray, (k,)
         The resolved relaxation times, slowest first. May be empty.
     timescale_intervals : ndarray, (k, 2)
+    timescale_lagtimes : ndarray, (k,)
+        The lag, in frames, at which each timescale was read. The shortest is `lagtime`.
     eigenvalues : ndarray, (k,)
         The Koopman eigenvalue at `lagtime` behind each timescale; complex for cyclic dynamics.
     macro : MacroModel
@@ -118,7 +122,8 @@ class Model:
     state_names : tuple of str
         The names that the states had in a live run; otherwise empty.
     structures : tuple of str
-        A representative structure of each state as PDB text, where coordinates were at hand.
+        A representative structure of each state as PDB text, where coordinates were at hand;
+        empty for a state of which none were kept.
     notes : tuple of str
         Remarks on the input that do not limit the result.
     validation : Validation or None
@@ -130,6 +135,7 @@ class Model:
     verdict: Verdict
     timescales: NDArray[np.float64]
     timescale_intervals: NDArray[np.float64]
+    timescale_lagtimes: NDArray[np.int64]
     eigenvalues: NDArray[Any]
     macro: MacroModel
     population_intervals: NDArray[np.float64]
@@ -155,6 +161,13 @@ class Model:
     notes: tuple[str, ...] = ()
     validation: Validation | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    _probabilities: NDArray[np.float32] | None = None
+    _labeller: FrameLabeller | WindowLabeller | None = None
+
+    def __post_init__(self) -> None:
+        for value in (*vars(self).values(), *self.connected_sets, *vars(self.profiles).values()):
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
 
     @property
     def n_states(self) -> int:
@@ -169,12 +182,60 @@ class Model:
     @cached_property
     def labels(self) -> list[NDArray[np.int32]]:
         """The state of every frame, one array per trajectory."""
-        raise NotImplementedError
+        _, first, end, state = self.segments.T
+        return _per_trajectory(np.repeat(state.astype(np.int32), end - first), self.lengths)
 
     @cached_property
     def memberships(self) -> list[NDArray[np.float32]]:
         """How much every frame belongs to each state: one (frames, states) array per trajectory."""
-        raise NotImplementedError
+        probabilities = self._probabilities
+        if probabilities is None:
+            probabilities = np.eye(self.n_states, dtype=np.float32)[np.concatenate(self.labels)]
+        return _per_trajectory(probabilities, self.lengths)
+
+    def transform(self, data: Any, *, memberships: bool = False) -> list[NDArray[Any]]:
+        """Assign the frames of new trajectories to this model's states.
+
+        Parameters
+        ----------
+        data : array or list of arrays
+            The same features, at the same frame spacing, as the model was estimated from.
+        memberships : bool
+            Return (frames, states) memberships in place of labels.
+
+        Returns
+        -------
+        list of ndarray
+            One array per trajectory, as in `labels` and `memberships`.
+        """
+        from .series import Series
+
+        series = Series.of(data, self.feature_names, len(self.feature_names))
+        if self._labeller and self.n_states > 1:
+            probabilities = self._labeller.memberships(series)
+        else:
+            series.require_finite()
+            probabilities = np.ones((len(series), 1), np.float32)
+        result = probabilities if memberships else probabilities.argmax(axis=1).astype(np.int32)
+        return _per_trajectory(result, series.lengths)
+
+    def summary(self) -> Summary:
+        """Return the verdict and short tables of states and timescales, as text that notebooks render."""
+        from .summary import summarise
+
+        return summarise(self)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to one file, which `openmm_ksmsm.load` reads. An older model there is replaced."""
+        from .model_file import write_model
+
+        write_model(self, path)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
     def states_at(self, trajectory: int, frames: ArrayLike) -> NDArray[np.int64]:
         """Return the states of some frames of one trajectory, without building `labels`."""
@@ -191,7 +252,14 @@ class Model:
         if not self.structures:
             raise ValueError("This model holds no structures: it was estimated from features alone.")
         Path(folder).mkdir(parents=True, exist_ok=True)
-        paths = [Path(folder, f"state_{state}.pdb") for state in range(self.n_states)]
-        for path, text in zip(paths, self.structures, strict=True):
+        texts = {
+            Path(folder, f"state_{state}.pdb"): text for state, text in enumerate(self.structures) if text
+        }
+        for path, text in texts.items():
             path.write_text(text, encoding="utf-8")
-        return paths
+        return list(texts)
+
+
+def _per_trajectory(values: NDArray[Any], lengths: Sequence[int]) -> list[NDArray[Any]]:
+    values.flags.writeable = False
+    return np.split(values, np.cumsum(lengths)[:-1])

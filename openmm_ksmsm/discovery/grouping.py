@@ -1,0 +1,58 @@
+"""From KS distances between windows to first labels of states."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..intervals import Sketches, cluster_windows
+from ..intervals.clustering import nearest_group
+from ..intervals.distances import covering_edges
+from ..intervals.windows import window_budget, window_runs
+from ..macro import memberships_from_basis
+from ..series import evenly
+from .cells import nearest_cell, place_centres
+from .metastability import indicator_modes
+
+_LANDMARK_CELLS = 24
+_LANDMARKS_PER_CELL = 8
+_EDGES = 24
+_CLEAR_MEMBERSHIP = 0.7
+
+
+def group_windows(
+    channels: NDArray[np.float32],
+    spans: NDArray[np.int64],
+    vectors: NDArray[np.float64],
+    width: int,
+    count: int,
+) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
+    """Sort windows inside `spans` into `count` states by their distributions along `vectors`.
+
+    Returns the windows that clearly belong to one state, and those states; None if a state gets none.
+    """
+    starts = window_runs(spans, width, 3, window_budget(spans))
+    if len(starts) < 2 * count:
+        return None
+    windows, triples = np.unique(starts + np.arange(3)[:, None], return_inverse=True)
+    projected = channels[: (windows[-1] + 1) * width] @ vectors.astype(np.float32)
+    values = projected.reshape(-1, width, vectors.shape[1])[windows]
+
+    # Only a bounded set of windows is clustered, drawn from everywhere so that rare states are in it.
+    means = values.mean(axis=1)
+    cells = nearest_cell(means, place_centres(means, _LANDMARK_CELLS))
+    members = [np.flatnonzero(cells == cell) for cell in np.unique(cells)]
+    landmarks = np.concatenate([inside[evenly(len(inside), _LANDMARKS_PER_CELL)] for inside in members])
+    pooled = values[landmarks].reshape(-1, vectors.shape[1])
+    sketches = Sketches.of_windows(values, covering_edges(pooled[evenly(len(pooled), 4096)], _EDGES))
+    distances = sketches.distances(sketches[landmarks])
+    # More groups than states: distance alone would rather halve a broad state than part two close ones.
+    groups = nearest_group(distances, cluster_windows(distances[landmarks], 3 * count, "ward"))
+    groups = np.unique(groups, return_inverse=True)[1]
+
+    # EDMD on the groups' indicators then says which of them interconvert quickly.
+    correlations, modes, _ = indicator_modes(groups[triples.reshape(3, -1)])
+    if len(correlations) < count or correlations[count - 2] < 0.05:
+        return None
+    chi = memberships_from_basis(modes[:, : count - 1], np.bincount(groups))
+    clear = chi.max(axis=1)[groups] > _CLEAR_MEMBERSHIP * chi.max(axis=0)[chi.argmax(axis=1)][groups]
+    states = chi.argmax(axis=1)[groups][clear]
+    return (windows[clear], states) if len(np.unique(states)) == count else None

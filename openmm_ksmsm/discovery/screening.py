@@ -1,0 +1,125 @@
+"""From many features to a few slow channels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from ..intervals.windows import halved, power_of_two_below, window_budget, window_runs
+from ..koopman import Covariances, symmetric_modes, tica
+from ..koopman.significance import chance_correlation, persistence_scores
+from ..series import evenly, scratch
+from .dictionary import Dictionary
+
+#: The chance that pure noise passes the screening, over all columns and window lengths together.
+FALSE_DISCOVERY = 0.001
+#: Fewer pairs of windows than this can show nothing.
+LEAST_PAIRS = 32
+MOST_CHANNELS = 16
+_MOST_COLUMNS = 160
+_PAIRS_PER_COLUMN = 16
+_RANK_CUTOFF = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    """Combinations of dictionary columns, with zero mean and unit variance, that hold the slow modes."""
+
+    factors: NDArray[np.int64]
+    weights: NDArray[np.float32]
+    mean: NDArray[np.float32]
+
+    def evaluate(self, dictionary: Dictionary, codes: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """Return the (frames, channels) values."""
+        values = scratch((codes.shape[1], self.weights.shape[1]), np.float32)
+        step = max(2**20 // len(self.factors), 1)
+        for start in range(0, len(values), step):
+            columns = dictionary.evaluate(codes[:, start : start + step], self.factors)
+            values[start : start + step] = columns.T @ self.weights - self.mean
+        return values
+
+
+@dataclass(frozen=True)
+class Screening:
+    """The channels, and how many columns they were fitted on at each window length that showed anything."""
+
+    channels: Channels
+    columns_fitted: dict[int, int]
+
+
+def screen(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.int64]) -> Screening | None:
+    """Return the slow channels, or None if no window tells anything about the next."""
+    scales = [
+        (width, means, first, persistence_scores(means[first], means[first + 1]))
+        for width, means, first in _scales(dictionary, codes, spans)
+    ]
+    if not scales:
+        return None
+    scores = np.array([scale[3] for scale in scales])
+    passed = scores > -ndtri(FALSE_DISCOVERY / scores.size)
+    if not passed.any():
+        return None
+    live = np.flatnonzero(passed.any(axis=1))[::-1]
+    columns = _choose_columns(dictionary, scores[live], passed[live])
+
+    directions, columns_fitted = [], {}
+    for width, means, first, score in (scales[index] for index in live):
+        best = np.argsort(-score[columns], kind="stable")[: len(first) // _PAIRS_PER_COLUMN]
+        chosen = np.take(means, columns[best], axis=1).astype(np.float64)
+        modes = tica(Covariances.of_pairs(chosen[first], chosen[first + 1]), _RANK_CUTOFF)
+        count = np.count_nonzero(modes.eigenvalues > chance_correlation(len(first), len(best)))
+        count = min(max(count, 1), len(modes.eigenvalues), MOST_CHANNELS)
+        vectors = np.zeros((len(columns), count))
+        vectors[best] = modes.coefficients[:, :count]
+        directions.append((vectors, width * np.maximum(modes.eigenvalues[:count], 0)))
+        columns_fitted[width] = len(best)
+
+    factors = dictionary.factors[columns]
+    sample = dictionary.evaluate(np.take(codes, evenly(codes.shape[1], 8192), axis=1), factors)
+    weights = _common_span(directions, np.atleast_2d(np.cov(sample)))
+    mean = sample.mean(axis=1) @ weights
+    return Screening(Channels(factors, weights.astype(np.float32), mean.astype(np.float32)), columns_fitted)
+
+
+def _scales(
+    dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.int64]
+) -> Iterator[tuple[int, NDArray[np.float32], NDArray[np.int64]]]:
+    """Yield window lengths 1, 4, 16, ..., each with window means and the rows that the next row follows."""
+    most = min(max(power_of_two_below(2**22 / len(dictionary.factors)), 1024), window_budget(spans))
+    width, n_frames, whole = 1, codes.shape[1], None
+    while len(starts := window_runs(spans, width, 2, most)) >= LEAST_PAIRS:
+        if whole is not None:
+            whole = halved(halved(whole))
+        elif n_frames // width <= 2 * most:
+            whole = dictionary.window_means(codes, np.arange(n_frames // width), width)
+        if whole is None:
+            windows = np.union1d(starts, starts + 1)
+            yield width, dictionary.window_means(codes, windows, width), np.searchsorted(windows, starts)
+        else:
+            yield width, whole, window_runs(spans, width, 2)
+        width *= 4
+
+
+def _choose_columns(dictionary: Dictionary, scores: NDArray, passed: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Let every window length name its best columns in turn, among the features that showed anything."""
+    is_wave = dictionary.factors[:, 1] < 0
+    feature = dictionary.factors[:, 0] // dictionary.n_waves
+    slow_feature = np.isin(feature, feature[is_wave & passed.any(axis=0)])
+    eligible = np.flatnonzero(passed.any(axis=0) | (is_wave & slow_feature))
+    places = np.argsort(np.argsort(-scores[:, eligible], axis=1, kind="stable"), axis=1)
+    priority = np.where(passed[:, eligible], places, places + len(eligible)).min(axis=0)
+    return np.sort(eligible[np.argsort(priority, kind="stable")[:_MOST_COLUMNS]])
+
+
+def _common_span(directions: list[tuple[NDArray, NDArray]], covariance: NDArray) -> NDArray[np.float64]:
+    """Return the few combinations that best reproduce all window lengths' modes, the slowest above all."""
+    # The ridge stands in for rare states that the sample of frames has missed.
+    covariance = covariance + 1e-5 * np.eye(len(covariance))
+    vectors = np.hstack([vectors for vectors, _ in directions])
+    variances = np.einsum("ij,ij->j", vectors, covariance @ vectors)
+    # Each mode counts by the correlation time, in frames, that it lends to a single frame.
+    patterns = covariance @ vectors * np.sqrt(np.concatenate([times for _, times in directions])) / variances
+    strengths, weights = symmetric_modes(patterns @ patterns.T, covariance)
+    return weights[:, : np.clip(np.count_nonzero(strengths > 0.05), 1, MOST_CHANNELS)]

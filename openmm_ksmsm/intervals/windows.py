@@ -1,0 +1,58 @@
+"""Windows of every power-of-two length on one grid, so that coarser ones follow by averaging."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def window_runs(
+    spans: NDArray[np.int64], width: int, run: int, most: int | None = None, stretch: int = 8
+) -> NDArray[np.int64]:
+    """Return the windows that begin `run` consecutive ones inside a single span.
+
+    Window ``j`` covers the frames from ``j * width`` up to ``(j + 1) * width``. If there are more than
+    `most`, stretches of `stretch` are taken at even distances.
+    """
+    first = -(-spans[:, 0] // width)
+    counts = np.maximum(spans[:, 1] // width - first - (run - 1), 0)
+    ends = np.cumsum(counts)
+    total = int(counts.sum())
+    if most is None or total <= most:
+        return np.arange(total) + np.repeat(first - ends + counts, counts)
+    stretches = most // stretch
+    chosen = ((np.arange(stretches) * total // stretches)[:, None] + np.arange(stretch)).ravel()
+    return chosen + (first - ends + counts)[np.searchsorted(ends, chosen, side="right")]
+
+
+def window_budget(spans: NDArray[np.int64]) -> int:
+    """Return how many windows to look at: in long runs all of them from 16 frames up, for rare states."""
+    return int(np.clip((spans[:, 1] - spans[:, 0]).sum() // 16, 4096, 65536))
+
+
+def halved(means: NDArray) -> NDArray:
+    """Average each two consecutive rows."""
+    pairs = means[0 : len(means) - 1 : 2] + means[1::2]
+    pairs *= 0.5
+    return pairs
+
+
+class Pyramid:
+    """The window means of a (frames, ...) array at any power-of-two width, made on first use."""
+
+    def __init__(self, frames: NDArray) -> None:
+        self._levels = {1: frames}
+
+    def __getitem__(self, width: int) -> NDArray:
+        if width not in self._levels:
+            self._levels[width] = halved(self[width // 2])
+        return self._levels[width]
+
+
+def power_of_two_below(value: float) -> int:
+    """Return the largest power of two that is at most `value`, and at least 1."""
+    return 1 << max(int(value).bit_length() - 1, 0)
+
+
+def visits(labels: NDArray[np.integer], offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return the first frame, end frame and label of each stretch of equal labels in one trajectory."""
+    cuts = np.union1d(np.flatnonzero(labels[1:] != labels[:-1]) + 1, offsets)
+    return np.column_stack([cuts[:-1], cuts[1:], labels[cuts[:-1]]]).astype(np.int64)

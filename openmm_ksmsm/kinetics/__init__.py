@@ -1,0 +1,1 @@
+"""From states to timescales, rates, intervals and rebinding."""

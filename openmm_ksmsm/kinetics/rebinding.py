@@ -1,0 +1,100 @@
+"""The overlap matrix S of the states, measured on the dynamics and not on observation noise.
+
+PCCA+ runs on micro-states that pair a frame's position with the state that its past points to. Where
+the position says everything, as on a barrier seen directly, the past adds nothing and the memberships
+are the exact ones. Where it is mostly noise, the past decides and the memberships are crisp.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from ..discovery.cells import nearest_cell, place_centres
+from ..discovery.states import States
+from ..intervals.windows import window_runs
+from ..macro import memberships_from_basis
+from ..series import evenly
+
+_MOST_PAIRS = 2**18
+_MOST_MICRO_STATES = 120
+_LEAST_PAIRS = 30
+_FOLDS = 6
+_STUDENT_95 = 2.571
+
+
+def measure_overlap(
+    channels: NDArray[np.float32],
+    spans: NDArray[np.int64],
+    states: States,
+    populations: NDArray[np.float64],
+    lag: int,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return S at `lag` frames, and the 95% interval of its determinant: (0, 1) if not resolved."""
+    unresolved = np.eye(states.count), np.array([0.0, 1.0])
+    earlier = window_runs(spans, 1, lag + 1, _MOST_PAIRS)
+    if len(earlier) < _FOLDS * _LEAST_PAIRS:
+        return unresolved
+    frames = np.concatenate([earlier, earlier + lag])
+    micro, owners = _micro_states(channels, spans, states, frames)
+    size = len(owners)
+    folds = np.arange(len(earlier)) * _FOLDS // len(earlier)
+    pairs = np.bincount(
+        (folds * size + micro[: len(earlier)]) * size + micro[len(earlier) :], minlength=_FOLDS * size**2
+    )
+    pairs = pairs.reshape(_FOLDS, size, size)
+    overlap = _overlap(pairs.sum(axis=0), owners, populations)
+    if overlap is None:
+        return unresolved
+    partial = [_overlap(pairs.sum(axis=0) - fold, owners, populations) for fold in pairs]
+    if any(matrix is None for matrix in partial):
+        return overlap, unresolved[1]
+    error = np.std([np.linalg.det(matrix) for matrix in partial if matrix is not None]) * np.sqrt(_FOLDS - 1)
+    return overlap, np.clip(np.linalg.det(overlap) + _STUDENT_95 * error * np.array([-1, 1]), 0, 1)
+
+
+def _micro_states(
+    channels: NDArray[np.float32], spans: NDArray[np.int64], states: States, frames: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the micro-state of each of `frames`, and the state that each micro-state comes from."""
+    # The position that matters is the one that predicts the state some time ahead.
+    ahead = int(min(states.lifetimes.min() / 8, np.diff(spans).max() / 2))
+    starts = window_runs(spans, 1, ahead + 1, 2**15)
+    now = np.take(channels, starts, axis=0).astype(np.float64)
+    now -= now.mean(axis=0)
+    later = np.take(states.by_frame.posterior, starts + ahead, axis=0)
+    weights = np.linalg.lstsq(now.T @ now, now.T @ later, rcond=1e-8)[0].astype(np.float32)
+    positions = np.take(channels, frames, axis=0) @ weights
+    cells = nearest_cell(
+        positions, place_centres(positions[evenly(len(positions), 4096)], min(12 * states.count, 64))
+    )
+    n_cells = int(cells.max()) + 1
+    micro = states.by_frame.past_labels[frames].astype(np.int64) * n_cells + cells
+    sizes = np.bincount(micro, minlength=states.count * n_cells)
+    # A rare combination joins the commonest one of its state.
+    commonest = sizes.reshape(-1, n_cells).argmax(axis=1) + n_cells * np.arange(states.count)
+    common = sizes >= max(2 * _LEAST_PAIRS, np.sort(sizes)[-_MOST_MICRO_STATES:][0])
+    kept, names = np.unique(
+        np.where(common, np.arange(len(sizes)), commonest.repeat(n_cells)), return_inverse=True
+    )
+    return names[micro], kept // n_cells
+
+
+def _overlap(
+    pairs: NDArray[np.int64], owners: NDArray[np.int64], populations: NDArray[np.float64]
+) -> NDArray | None:
+    count = len(populations)
+    visited = np.flatnonzero(pairs.sum(axis=0) + pairs.sum(axis=1))
+    both, owners = (pairs + pairs.T)[np.ix_(visited, visited)], owners[visited]
+    if len(np.unique(owners)) < count:
+        return None
+    sizes = both.sum(axis=1)
+    slow = np.linalg.eigh(both / np.sqrt(np.outer(sizes, sizes)))[1][:, -count:] / np.sqrt(sizes)[:, None]
+    weights = sizes * (populations / np.bincount(owners, sizes))[owners]
+    chi = memberships_from_basis(slow, weights)
+    shared = (np.eye(count)[owners].T * weights / populations[:, None]) @ chi
+    rows, columns = linear_sum_assignment(-shared)
+    # Other slow processes can crowd out a state's own; then PCCA+ has found different states.
+    if chi.shape[1] != count or shared[rows, columns].min() < 0.5:
+        return None
+    chi = chi[:, columns]
+    return (chi.T * weights) @ chi / (weights @ chi)[:, None]

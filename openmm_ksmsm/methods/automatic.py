@@ -1,0 +1,118 @@
+"""The default method, which chooses window, lag and number of states from the data."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..discovery.dictionary import Dictionary
+from ..discovery.encoding import Encoder
+from ..discovery.screening import screen
+from ..discovery.search import search
+from ..discovery.states import States
+from ..intervals.windows import Pyramid
+from ..kinetics.jumps import LEAST_EVENTS, estimate_kinetics
+from ..kinetics.network import Network
+from ..kinetics.rebinding import measure_overlap
+from ..kinetics.relaxation import Relaxations, find_relaxations
+from ..kinetics.uncertainty import decay_variances
+from ..labelling import FrameLabeller
+from ..model import Model
+from ..options import Options
+from ..series import Series, evenly
+from .assembly import Findings, Process, assemble, count_jumps
+from .judgement import Judge
+
+_SAMPLE_VALUES = 2**20
+# Angles in radians stay far below this, and angles in degrees seldom do.
+_SUSPICIOUS_ANGLE = 20
+
+
+def fit_automatic(whole: Series, options: Options, stride: int = 1) -> Model:
+    """Estimate a model from a series that holds every `stride`-th frame; `options` count in its frames."""
+    series = whole.without_start(options.skip)
+    names, periodic = options.columns(series.n_features)
+    encoder, dictionary = _encoder(series, names, periodic), Dictionary(periodic)
+    codes = encoder.encode(series)
+    screening = screen(dictionary, codes, series.spans)
+    findings, relaxations, hit_limit = Findings(np.zeros(len(whole), np.int8)), Relaxations(), False
+    if screening:
+        pyramid = Pyramid(screening.channels.evaluate(dictionary, codes))
+        del codes
+        found = search(pyramid, series.offsets, screening.columns_fitted, options.n_states, options.window)
+        states, hit_limit = found.states, found.hit_limit
+        if states:
+            findings, states = _jumps_between(states, series, options.lagtime)
+        slowest = max((1 / process.rate.real for process in findings.processes), default=0.0)
+        relaxations = find_relaxations(pyramid, series.spans, found.modes, states, slowest, options.lagtime)
+        findings.processes += _relaxation_processes(relaxations)
+        findings.window = found.window or next((mode.window for mode in relaxations.resolved), 1)
+        findings.lagtime = options.lagtime or min((process.lag for process in findings.processes), default=1)
+        findings.labeller = FrameLabeller(
+            encoder, screening.channels, states.classifier if states else None, stride
+        )
+        if states:
+            findings.overlap, findings.rebinding_interval = measure_overlap(
+                pyramid[1], series.spans, states, findings.network.populations, findings.lagtime
+            )
+            if options.skip:
+                findings.probabilities = replace(findings.labeller, stride=1).memberships(whole)
+                findings.labels = findings.probabilities.argmax(axis=1).astype(np.int8)
+    if options.skip:
+        whole.require_finite()
+    if len(findings.seen) == 1:
+        findings.window, findings.lagtime = (
+            options.window or findings.window,
+            options.lagtime or findings.lagtime,
+        )
+    verdict = Judge(findings, relaxations, series, options, stride).verdict(hit_limit)
+    return assemble(findings, verdict, whole, options, stride)
+
+
+def _encoder(series: Series, names: tuple[str, ...], periodic: NDArray[np.bool_]) -> Encoder:
+    size = int(np.clip(_SAMPLE_VALUES // series.n_features, 4096, 16384))
+    ordered = np.sort(np.ascontiguousarray(series.take(evenly(len(series), size)).T))
+    if not np.isfinite(ordered[:, [0, -1]]).all():
+        series.require_finite()
+    extent = np.abs(ordered[:, [0, -1]]).max(axis=1)
+    for column in np.flatnonzero(periodic & (extent > _SUSPICIOUS_ANGLE) & (extent <= 360)):
+        raise ValueError(
+            f"The angle {names[column]!r} reaches {extent[column]:.0f}, which looks like degrees. Convert it "
+            "with numpy.radians; or, if it is in radians and unwrapped, take it modulo 2 pi."
+        )
+    return Encoder.of_sample(ordered, periodic)
+
+
+def _jumps_between(states: States, series: Series, lagtime: int | None) -> tuple[Findings, States]:
+    """Number the states by falling population and estimate their kinetics."""
+    labels = states.by_frame.posterior.argmax(axis=1).astype(np.int8)
+    seen = count_jumps(labels, series.offsets, states.count)
+    order = np.argsort(-Network.of_counts(states.by_frame.counts, seen).populations, kind="stable")
+    states, seen = states.renumbered(order), seen[np.ix_(order, order)]
+    kinetics = estimate_kinetics(states, seen, lagtime)
+    network = kinetics.network
+    modes = zip(
+        network.spectrum.rates, decay_variances(network, kinetics.dispersion), kinetics.lags, strict=True
+    )
+    findings = Findings(
+        np.argsort(order).astype(np.int8)[labels],
+        processes=[
+            Process(*mode)
+            for mode, events in zip(modes, kinetics.events, strict=True)
+            if events >= LEAST_EVENTS
+        ],
+        seen=seen,
+        network=network,
+        dispersion=kinetics.dispersion,
+        slowest_events=next(iter(kinetics.events), np.inf),
+        probabilities=states.by_frame.posterior,
+    )
+    return findings, states
+
+
+def _relaxation_processes(relaxations: Relaxations) -> list[Process]:
+    return [
+        Process(rate, (mode.decay.error / rate.real) ** 2, mode.decay.lag)
+        for mode in relaxations.resolved
+        for rate in {mode.decay.rate, mode.decay.rate.conjugate()}
+    ]

@@ -1,0 +1,174 @@
+"""Trajectories of features as one checked, re-readable series of frames."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+MOST_FEATURES = 10_000
+_BLOCK_VALUES = 2**19
+_LARGEST_IN_MEMORY = 2**28
+
+
+def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
+    """Return an uninitialised array; a large one lives in a nameless temporary file."""
+    small = int(np.prod(shape)) * np.dtype(dtype).itemsize <= _LARGEST_IN_MEMORY
+    return np.empty(shape, dtype) if small else on_disk(shape, dtype)
+
+
+def on_disk(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
+    """Return an array in a nameless temporary file, which vanishes with it."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    with tempfile.TemporaryFile() as file:
+        if hasattr(os, "posix_fallocate"):
+            # Claiming the space now turns a full disk into an error here, not a crash on some later write.
+            try:
+                os.posix_fallocate(file.fileno(), 0, size)
+            except OSError as error:
+                raise OSError(
+                    f"Cannot claim {size / 1e9:.1f} GB of scratch space in {tempfile.gettempdir()} "
+                    f"({error.strerror}); point the TMPDIR environment variable at a larger disk."
+                ) from error
+        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def as_frames(values: Any, what: str) -> NDArray:
+    """View one trajectory as (frames, features); `what` names it in errors."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{what} has masked values; split the trajectory where frames are missing.")
+    try:
+        frames = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(
+            f"{what} has rows of different lengths; give every frame the same features."
+        ) from error
+    if frames.dtype.kind not in "fiub":
+        raise ValueError(f"{what} must hold real numbers, not {frames.dtype}; keep the numeric columns only.")
+    if frames.ndim not in (1, 2) or frames.shape[1:] == (0,):
+        raise ValueError(
+            f"{what} has the shape {frames.shape}; give (frames,) or (frames, features), and a list for "
+            "several trajectories. Coordinates go through KSAnalysis, which computes features."
+        )
+    if frames.ndim == 2 and frames.shape[1] > MOST_FEATURES:
+        raise ValueError(
+            f"{what} has {frames.shape[1]:,} features, and the limit is {MOST_FEATURES:,}. "
+            "Choose fewer, or transpose the array if its columns are frames."
+        )
+    return frames[:, None] if frames.ndim == 1 else frames
+
+
+def require_finite(block: NDArray, trajectory: Any, first_frame: int, names: Sequence[str] | None) -> None:
+    """Raise an error that says where `block` holds NaN or an infinite value, if it does."""
+    if not np.isfinite(block).all():
+        row, column = np.argwhere(~np.isfinite(block))[0]
+        feature = repr(names[column]) if names and column < len(names) else f"column {column}"
+        found = "NaN" if np.isnan(block[row, column]) else "an infinite value"
+        raise ValueError(
+            f"Trajectory {trajectory} holds {found} at frame {first_frame + row}, {feature}. "
+            "Cut the trajectory there, or leave that feature out."
+        )
+
+
+def require_columns(frames: NDArray, expected: int, what: str) -> None:
+    """Raise an error unless `frames` has the `expected` number of features."""
+    if frames.shape[1] != expected:
+        raise ValueError(
+            f"{what} has {frames.shape[1]} columns where {expected} are expected; "
+            "every trajectory needs the same features in the same order."
+        )
+
+
+class Series:
+    """Independent trajectories laid end to end. Each is given as a list of consecutive pieces.
+
+    Attributes
+    ----------
+    offsets : ndarray, (trajectories + 1,)
+        The index of each trajectory's first frame, and the total.
+    """
+
+    def __init__(self, trajectories: Sequence[Sequence[NDArray]], names: Sequence[str] | None = None) -> None:
+        self.trajectories = trajectories
+        self._pieces = [piece for pieces in trajectories for piece in pieces if len(piece)]
+        if not self._pieces:
+            raise ValueError("There are no frames to analyse; give at least one trajectory with data.")
+        self.n_features = self._pieces[0].shape[1]
+        for index, pieces in enumerate(trajectories):
+            for piece in filter(len, pieces):
+                require_columns(piece, self.n_features, f"Trajectory {index}")
+        self.names = names
+        self.lengths = tuple(sum(map(len, pieces)) for pieces in trajectories)
+        self.offsets = np.cumsum([0, *self.lengths], dtype=np.int64)
+        self._starts = np.cumsum([0, *map(len, self._pieces)])
+        self._skipped = 0
+
+    @classmethod
+    def of(cls, data: Any, names: Sequence[str] | None = None, n_features: int | None = None) -> "Series":
+        """Read one array, or a list of them; each must have `n_features` columns, if that is given."""
+        several = isinstance(data, Iterator) or (
+            isinstance(data, Sequence) and not isinstance(data, str) and not (data and np.isscalar(data[0]))
+        )
+        runs = data if several else [data]
+        series = cls([[as_frames(run, f"Trajectory {index}")] for index, run in enumerate(runs)], names)
+        require_columns(series._pieces[0], n_features or series.n_features, "The data")
+        return series
+
+    def __len__(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def spans(self) -> NDArray[np.int64]:
+        """The first and the end frame of each trajectory."""
+        return np.column_stack([self.offsets[:-1], self.offsets[1:]])
+
+    def without_start(self, skip: int) -> "Series":
+        """Return the series without the first `skip` frames of each trajectory."""
+        rest = self._sliced(lambda start: slice(max(skip - start, 0), None))
+        rest._skipped = skip
+        return rest
+
+    def thinned(self, stride: int) -> "Series":
+        """Return every `stride`-th frame of each trajectory, from its first."""
+        return self._sliced(lambda start: slice(-start % stride, None, stride))
+
+    def _sliced(self, part: Callable[[int], slice]) -> "Series":
+        """Cut each piece by a slice that depends on the frame at which the piece starts."""
+        trajectories = []
+        for pieces in self.trajectories:
+            starts = accumulate(map(len, pieces), initial=0)
+            trajectories.append([piece[part(start)] for piece, start in zip(pieces, starts, strict=False)])
+        return Series(trajectories, self.names)
+
+    def blocks(self) -> Iterator[tuple[int, NDArray]]:
+        """Yield each block of frames with the index of its first; no block spans two trajectories."""
+        step = max(_BLOCK_VALUES // self.n_features, 1)
+        for piece, offset in zip(self._pieces, self._starts, strict=False):
+            for start in range(0, len(piece), step):
+                yield int(offset) + start, piece[start : start + step]
+
+    def take(self, indices: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Return the frames with these ascending indices."""
+        cuts = np.searchsorted(indices, self._starts)
+        return np.concatenate(
+            [
+                self._pieces[k][indices[cuts[k] : cuts[k + 1]] - self._starts[k]]
+                for k in np.flatnonzero(np.diff(cuts))
+            ],
+            dtype=np.float64,
+        )
+
+    def require_finite(self) -> None:
+        """Raise an error that names the first NaN or infinite value, if there is one."""
+        for start, block in self.blocks():
+            trajectory = int(np.searchsorted(self.offsets, start, side="right")) - 1
+            require_finite(block, trajectory, start - self.offsets[trajectory] + self._skipped, self.names)
+
+
+def evenly(total: int, most: int) -> NDArray[np.int64]:
+    """Return at most `most` ascending indices, spread evenly over `total`."""
+    count = min(total, most)
+    return (2 * np.arange(count, dtype=np.int64) + 1) * total // max(2 * count, 1)
