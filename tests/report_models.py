@@ -60,6 +60,7 @@ def made_model(n=3, lengths=(50_000,), dt=2.0, kind="resolved", lifetime=500, **
         "skip": 0,
         "window": 50,
         "lagtime": 10,
+        "timescale_lagtimes": np.full(len(timescales), 10),
         "dt": dt,
         "feature_names": ("phi ALA 2", "psi ALA 2", "rmsd", "distance CA TRP 6 - CA PRO 18", "contacts"),
         "periodic": (True, True, False, False, False),

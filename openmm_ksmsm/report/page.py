@@ -88,7 +88,7 @@ def _templates() -> Environment:
     templates.globals.update(version=__version__, lifetime=_lifetime)
     templates.filters.update(
         time=lambda *values: _typeset(format_time(*values)),
-        rate=lambda rate, unit, interval: _typeset(_scaled(unit[0], f" {unit[1]}", rate, interval)),
+        rate=lambda rate, unit, interval=None: _typeset(_scaled(unit[0], f" {unit[1]}", rate, interval)),
         number=lambda *values: _typeset(_scaled(1, "", *values)),
         percent=lambda *values: _typeset(_scaled(100, "%", *values)),
         counted=lambda count, one, many="": f"{count:,} {one if count == 1 else many or one + 's'}",
@@ -98,8 +98,10 @@ def _templates() -> Environment:
     return templates
 
 
-def _scaled(factor: float, unit: str, value: float, interval: Any) -> str:
+def _scaled(factor: float, unit: str, value: float, interval: Any = None) -> str:
     text = format_number(factor * value) + unit
+    if interval is None:
+        return text
     low, high = (format_number(factor * end) for end in interval)
     return f"{text} ({low} to {high})"
 

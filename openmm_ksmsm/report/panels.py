@@ -45,7 +45,7 @@ def draw_panels(model: Model, history: Sequence[Estimate]) -> dict[str, Any]:
 def _cards(model: Model) -> dict[str, Any]:
     n = model.n_states
     columns = n if n <= 4 else min(6, math.ceil(n / 2))
-    size = (min(_THIRD, _CARDS // columns - 30), 200 if n <= 4 else 112)
+    width, height = _CARDS // columns - 30, 200 if n <= 4 else 112
     profile = partial(figures.plot_profile, count=3 if n <= 4 else 2)
     both: list[Callable[..., Any]] = [figures.plot_structure, profile]
     plots = [both[: 2 if n == 1 else 1] if text else both[1:] for text in model.structures or [""] * n]
@@ -53,7 +53,10 @@ def _cards(model: Model) -> dict[str, Any]:
         {
             "label": label,
             "color": color,
-            "pictures": [_svg(partial(plot, model, state), size, (1, 1, 1, 1)) for plot in plots[state]],
+            "pictures": [
+                _svg(partial(plot, model, state), (width // len(plots[state]), height), (1, 1, 1, 1))
+                for plot in plots[state]
+            ],
             "marks": [
                 (model.feature_names[feature], typical_value(model, state, feature))
                 for feature in sorted(marking_features(model, state, 2))
@@ -66,7 +69,7 @@ def _cards(model: Model) -> dict[str, Any]:
 
 def _charts(model: Model, history: Sequence[Estimate]) -> dict[str, Any]:
     n = model.n_states
-    third, rows = (_THIRD, 220), (_THIRD, max(220, 60 + 18 * n))
+    third, rows = (_THIRD, 220), (_THIRD, max(220 if n > 1 else 190, 60 + 18 * n))
     height = 240 if len(model.lengths) > 12 else 56 + min(24 * n + 10, 16 * n + 34)
     charts: dict[str, Any] = {
         "states": _svg(

@@ -75,7 +75,7 @@ def test_arrows_point_the_way_that_jumps_went(ax):
     tip = arrow.get_xy()[3]
     assert np.linalg.norm(tip - first.center) < np.linalg.norm(tip - second.center)
     assert to_hex(arrow.get_facecolor()) == state_colors(model)[1]
-    assert f"{1000 * model.macro.rate_matrix[1, 0]:.3g} /ns" in [text.get_text() for text in ax.texts]
+    assert f"{1e6 * model.macro.rate_matrix[1, 0]:.3g} /µs" in [text.get_text() for text in ax.texts]
 
 
 def test_named_states_keep_distinct_colours_when_renumbered():

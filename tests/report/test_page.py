@@ -49,7 +49,7 @@ def test_the_numbers_are_the_models(tmp_path):
     assert "slowest timescale 1.43 ns (1.1 to 1.9)" in text
     assert f"lifetime {1e-3 / model.macro.exit_rates[0]:.3g} ns (1 to 10)" in text
     assert f"{100 * model.macro.stationary_distribution[1]:.3g}%" in text
-    assert f"{1e3 * model.macro.rate_matrix[0, 1]:.3g} /ns" in text
+    assert f"{1e6 * model.macro.rate_matrix[0, 1]:.3g} /µs" in text
     assert "Frame spacing 2 ps (from column 'time')" in text
 
 

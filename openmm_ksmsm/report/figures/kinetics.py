@@ -55,7 +55,9 @@ def plot_timescales(model: Model, ax: Axes | None = None) -> Axes:
 def plot_exit_rates(model: Model, ax: Axes | None = None) -> Axes:
     """Draw the rate of leaving each state, with its 95% interval. An arrowhead marks an open end."""
     ax = axes(ax, spines=("bottom",))
-    rates, intervals = model.macro.exit_rates, model.exit_rate_intervals
+    # A state that was never left has only a bound.
+    rates = np.where(model.transition_counts.any(axis=1), model.macro.exit_rates, 0)
+    intervals = model.exit_rate_intervals
     if not (rates > 0).any():
         return say(ax, "no state was seen to be left")
     size, unit = rate_unit(model)

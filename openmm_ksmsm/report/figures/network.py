@@ -15,14 +15,14 @@ from .style import MUTED, axes, rate_unit, state_colors, state_labels, write
 if TYPE_CHECKING:
     from ...model import Model
 
-_LABELLED = 8  # Up to this many arrows carry their rates.
 _NAME = {"color": "white", "ha": "center", "va": "center_baseline", "weight": "bold", "zorder": 4}
 
 
 def plot_network(model: Model, ax: Axes | None = None) -> Axes:
     """Draw the states, sized by population, and an arrow for each kind of jump that was seen.
 
-    Thicker arrows are faster. Up to eight arrows carry their rates; of more, the less travelled are paler.
+    Thicker arrows are faster. They carry their rates where there is room; in a large network, the less
+    travelled ones are paler.
     """
     ax = axes(ax, (5.5, 4), ())
     n, counts, rates = model.n_states, model.transition_counts, model.macro.rate_matrix
@@ -42,12 +42,14 @@ def plot_network(model: Model, ax: Axes | None = None) -> Axes:
         aside = 0.3j * along * min(radii[i], radii[j], 0.22)
         tail = places[i] + along * (radii[i] + 0.04) + aside
         tip = places[j] - along * (radii[j] + 0.04) + aside
-        few = seen.sum() <= _LABELLED
+        few = n <= 4 or (n <= 6 and seen.sum() <= 10)
         alpha = 1 if few else 0.25 + 0.75 * counts[i, j] / counts[i].max()
         outline = _arrow(tail, tip, (0.012 + 0.036 * weight) * min(1, 6 / n))
         ax.add_artist(Polygon(outline, color=colors[i], linewidth=0, alpha=alpha))
         if few:
-            _label(ax, tail, tip, f"{format_number(rates[i, j] * size)} {unit}", n > 3)
+            # One jump makes no rate that could stand without its interval.
+            text = f"{format_number(rates[i, j] * size)} {unit}" if counts[i, j] > 1 else "1 jump"
+            _label(ax, tail, tip, text, n > 3)
     if not seen.any():
         message = "one state, so no jumps" if n == 1 else "no jump between states was seen"
         write(ax, 0, -0.6 if n <= 2 else -0.1, message, color=MUTED, ha="center")
@@ -85,7 +87,7 @@ def _arrow(tail: complex, tip: complex, width: float) -> NDArray[np.float64]:
 def _label(ax: Axes, tail: complex, tip: complex, text: str, crowded: bool) -> None:
     along = (tip - tail) / abs(tip - tail)
     # Diagonals cross in the middle of the figure, so their labels stay near the tail.
-    share = 0.22 if crowded and abs(tip + tail) < 1.2 else 0.5
+    share = 0.27 if crowded and abs(tip + tail) < 1.2 else 0.5
     where = tail + share * (tip - tail) + 0.14j * along
     angle = (np.angle(along, deg=True) + 90) % 180 - 90
     write(ax, where.real, where.imag, text, ha="center", rotation=angle, rotation_mode="anchor")

@@ -113,8 +113,7 @@ def plot_profile(model: Model, state: int, ax: Axes | None = None, *, count: int
     """Draw the `count` features that mark `state`, in its colour, over the other states in grey."""
     ax = axes(ax, (3, 2.6), ())
     features = sorted(marking_features(model, state, count))
-    others = model.macro.stationary_distribution.copy()
-    others[state] = 0
+    others = np.arange(model.n_states) != state
     # Text keeps its size, so the room for it is measured in points.
     width, height = size_in_points(ax)
     line, room = 13 * len(features) / height, int(width / 4.6)

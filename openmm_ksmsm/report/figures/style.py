@@ -50,7 +50,7 @@ def process_color(index: int) -> str:
 def rate_unit(model: Model) -> tuple[float, str]:
     """Return the factor and the name of one unit for all of a model's rates, to compare them by."""
     rates = model.macro.exit_rates[model.macro.exit_rates > 0]
-    size, name = readable_unit(100 / np.exp(np.log(rates).mean()) if rates.size else 1.0, model.time_unit)
+    size, name = readable_unit(1000 / np.exp(np.log(rates).mean()) if rates.size else 1.0, model.time_unit)
     return size, "/" + name.replace("frames", "frame")
 
 
