@@ -82,7 +82,7 @@ def passage_times(rates: Array) -> Array:
         stopped = rates.copy()
         stopped[target] = 0
         reach = reachable(stopped)
-        certain = ~reach[:, ~reach[:, target]].any(axis=1)
+        certain = reach @ ~reach[:, target] == 0
         certain[target] = False
         times[certain, target] = times_within(rates, certain).sum(axis=1)
         times[target, target] = 0

@@ -49,6 +49,45 @@ def finite_array(values: Any, name: str, ndim: int | None = None) -> Array:
     return array
 
 
+def non_negative_array(values: Any, name: str, ndim: int | None = None) -> Array:
+    """Return `values` as an array of finite floats, none of them below zero."""
+    array = finite_array(values, name, ndim)
+    if array.min() < 0:
+        where = np.argwhere(np.atleast_1d(array) < 0)[0].tolist()
+        raise ValueError(f"{name} must not be negative, but it is {array[array < 0][0]:g} at index {where}.")
+    return array
+
+
+def positive_array(values: Any, name: str, shape: tuple[int, ...] | None = None) -> Array:
+    """Return `values` as finite floats above zero; with `shape`, one number stands for all entries."""
+    array = finite_array(values, name)
+    if array.min() <= 0:
+        raise ValueError(f"{name} must be above zero, but it holds {array.min():g}.")
+    if shape is not None and array.size > 1 and array.shape != shape:
+        raise ValueError(f"{name} must be one number or have the shape {shape}, not {array.shape}.")
+    return (
+        np.atleast_1d(array)
+        if shape is None
+        else np.broadcast_to(array.item() if array.size == 1 else array, shape)
+    )
+
+
+def rising_times(times: Any, count: int) -> Array:
+    """Return `count` strictly rising times; 0, 1, 2, ... for None."""
+    values = np.arange(count, dtype=float) if times is None else finite_array(times, "times", 1)
+    if len(values) != count:
+        raise ValueError(
+            f"There are {len(values)} times, but the data have {count} entries along the first axis, which "
+            "must be time. Transpose the data if time runs along another axis."
+        )
+    if (np.diff(values) <= 0).any():
+        index = 1 + np.argmax(np.diff(values) <= 0)
+        raise ValueError(
+            f"times must rise, but entry {index} is {values[index]:g} after {values[index - 1]:g}."
+        )
+    return values
+
+
 def square_matrix(values: Any, name: str) -> Array:
     """Return `values` as a dense, finite, square matrix."""
     matrix = finite_array(values.toarray() if hasattr(values, "toarray") else values, name, 2)

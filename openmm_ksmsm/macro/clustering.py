@@ -168,7 +168,7 @@ class _Analysis:
         limit = limit_distribution(process, weights)
         mu = limit if weights is None else weights
         if self.sizes == [1]:
-            model, cautions = self._one_state(mu), []
+            model, cautions = self._one_state(mu), list[str]()
         else:
             projection = self._projection(mu, limit)
             if weights is None and self._needs_transient_states(projection):
@@ -190,8 +190,8 @@ class _Analysis:
             )
         if (blocks := len(process.closed_classes)) > 1:
             remarks.append(
-                f"The process has {blocks} disconnected blocks. There is no rate between them, and the matrix "
-                "does not determine their shares of the population."
+                f"The process has {blocks} disconnected blocks. There is no rate between them, and the "
+                "matrix does not determine their shares of the population."
             )
         return replace(model, notes=(*cautions, *remarks)), cautions
 
@@ -204,22 +204,24 @@ class _Analysis:
         return Projection(process, parts, weights, limit, n_states or self.most, exact)
 
     def _needs_transient_states(self, projection: Projection) -> bool:
-        """Whether the recurrent states alone hold too few metastable sets, while transient ones linger."""
+        """Whether transient states outlive the recurrent macro-states by more than those stand out."""
         transient = ~self.process.recurrent
         if not transient.any():
             return False
         sizes = [size for size in self.sizes or range(2, self.most + 1) if size > 1]
         possible = [size for size in sizes if not projection.refusal(size)]
-        if any((projection.gap(size) or np.inf) >= _LEAST_GAP for size in possible):
-            return False
+        if not possible:
+            return True
+        gap, size = max((projection.gap(size) or 1.0, size) for size in possible)
         lifetime = self.process.first_hit(transient, np.ones((projection.size, 1)))[1].max()
-        return not possible or lifetime * -projection.values[possible[0] - 1].real > 1
+        return bool(lifetime * -projection.values[size - 1].real > gap)
 
     def _best_model(self, projection: Projection) -> tuple[MacroModel, list[str]]:
         period = max(block.process.period() for block in projection.blocks)
         cautions = [
             f"The process is periodic: it has {'the eigenvalue -1' if period % 2 == 0 else 'eigenvalues'} of "
-            f"modulus 1 and period {period}. That alternation never decays but is not metastable, and has no rate."
+            f"modulus 1 and period {period}. That alternation never decays but is not metastable, and has "
+            "no rate."
         ] * (period > 1)
         sizes = [size for size in self.sizes or self._promising_sizes(projection) if size > 1]
         scored = [projection.score(size, self.method, 8 if len(sizes) == 1 else 0) for size in sizes]
@@ -231,8 +233,9 @@ class _Analysis:
             model = self._one_state(projection.weights)
             cautions.insert(
                 0,
-                f"The process is not metastable: no count up to {min(self.most, projection.size)} gives distinct "
-                "states with a spectral gap, so the model has one state. See `candidates`, or set n_states.",
+                f"The process is not metastable: no count up to {min(self.most, projection.size)} gives "
+                "distinct states with a spectral gap, so the model has one state. See `candidates`, or set "
+                "n_states.",
             )
         else:
             index = candidates.index(chosen)

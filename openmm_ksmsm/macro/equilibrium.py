@@ -17,7 +17,7 @@ def limit_distribution(process: MicroProcess, start: Array | None = None) -> Arr
     """
     classes = process.closed_classes
     if start is None:
-        start = process.recurrent * (1.0 if process.visits is None else process.visits)
+        start = np.where(process.recurrent, 1.0 if process.visits is None else process.visits, 0.0)
     shares = np.array([start[states].sum() for states in classes])
     transient = ~process.recurrent
     if len(classes) == 1:

@@ -125,7 +125,7 @@ def reactive_flux(
     forward, backward = _committor(process, start, end), _committor(MicroProcess(backwards), end, start)
     gross = sparse.diags_array(backward) @ traffic @ sparse.diags_array(forward)
     net = (gross - gross.T) * (gross > gross.T)
-    total, waiting = float(gross[start].sum()), populations @ backward
+    total, waiting = float(gross[start].sum()), float(populations @ backward)
     if sparse.issparse(matrix):
         gross, net = sparse.csr_array(gross), sparse.csr_array(net)
     elif sparse.issparse(gross):

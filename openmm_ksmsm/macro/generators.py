@@ -86,8 +86,12 @@ def repair(exact: Array, populations: Array) -> Array:
     linked = reachable((np.abs(rates) + np.abs(rates.T)) * np.outer(populations > 0, populations > 0))
     for first in np.unique(linked.argmax(axis=1)):
         block = np.ix_(linked[first], linked[first])
+        weights = populations[linked[first]]
+        flux = weights[:, None] * rates[block]
+        if weights.all() and not np.allclose(flux.sum(axis=0), flux.sum(axis=1), rtol=1e-5, atol=0):
+            # The rates do not keep these populations, so take the nearest ones in detailed balance.
+            rates[block] = (flux + flux.T) / (2 * weights[:, None])
         if rates[block].min() < 0:
-            weights = populations[linked[first]]
             rates[block] = _repair_block(with_zero_row_sums(rates[block]), weights / weights.sum())
     return with_zero_row_sums(rates)
 

@@ -92,6 +92,21 @@ class MicroProcess:
         rows, columns, rates = _rows(self.rates), self.rates.indices, self.rates.data
         return np.column_stack([np.bincount(rows, rates * (v[columns] - v[rows]), len(v)) for v in vectors.T])
 
+    def dirichlet_form(self, vectors: Array, stationary: Array) -> Array:
+        """Return the symmetric part of -<vectors, L vectors>, leaving out steps that are rounding noise."""
+        rows, columns = _rows(self.graph), self.graph.indices
+        flux, noise = stationary[rows] * self.graph.data, 1e-9 * np.ptp(vectors, axis=0)
+        form = np.zeros((vectors.shape[1],) * 2)
+        for part in np.array_split(np.arange(len(rows)), 1 + len(rows) // 100_000):
+            steps = vectors[columns[part]] - vectors[rows[part]]
+            steps[np.abs(steps) < noise] = 0
+            form += (steps.T * flux[part]) @ steps / 2
+        return form
+
+    def is_reversible(self, stationary: Array) -> bool:
+        flux = sparse.diags_array(stationary) @ self.graph
+        return bool((abs(flux - flux.T) - 1e-8 * (flux + flux.T)).max() < 1e-100)
+
     @cached_property
     def graph(self) -> Any:
         # SciPy's graph routines would drop the tiny entries of a dense matrix.
@@ -135,7 +150,7 @@ class MicroProcess:
         for _ in range(2):
             depth = csgraph.dijkstra(self.graph, directed=False, indices=far, unweighted=True)
             depth = np.where(np.isfinite(depth), depth, 0).astype(int)
-            far = depth.argmax()
+            far = int(depth.argmax())
         width = np.bincount(depth, np.diff(self.graph.indptr) > 2).max()
         return float(min(10 * width**3, self.size**3 / 3) + 100 * self.rates.nnz)
 
@@ -219,8 +234,8 @@ def _copy(matrix: Any) -> Any:
         copy = np.array(checks.real_array(matrix, "The matrix"), order="C")
     if copy.ndim != 2 or copy.shape[0] != copy.shape[1] or copy.shape[0] == 0:
         raise ValueError(
-            f"The matrix must be square and not empty, but its shape is {copy.shape}. For a basis of the slow "
-            "subspace, use memberships_from_basis."
+            f"The matrix must be square and not empty, but its shape is {copy.shape}. For a basis of the "
+            "slow subspace, use memberships_from_basis."
         )
     return copy
 

@@ -208,9 +208,7 @@ class MacroModel:
 
     def holding_probability(self, time: ArrayLike) -> Array:
         """Return chi(x) exp(-exit rate * time), of shape ``time.shape + (micro-states, n)``."""
-        times = checks.finite_array(time, "time")
-        if times.min() < 0:
-            raise ValueError(f"time must not be negative, but it holds {times.min():g}.")
+        times = checks.non_negative_array(time, "time")
         return self.memberships * np.exp(-times[..., None, None] * self.exit_rates)
 
     @property

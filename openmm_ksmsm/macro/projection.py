@@ -26,6 +26,10 @@ class _Block:
     closed: int
     modes: SlowModes
 
+    @property
+    def irreducible(self) -> bool:
+        return bool(self.process.recurrent.all())
+
 
 class Projection:
     """The slow spectrum of the states in `parts`, from which models of several sizes can be cut."""
@@ -49,7 +53,7 @@ class Projection:
         order = np.argsort(-values.real, kind="stable")
         self.owners = owners[order]
         #: Eigenvalues of L, the stationary zeros included.
-        self.values = np.concatenate([np.zeros(len(parts)), values[order]])
+        self.values = np.concatenate([np.zeros(len(parts), complex), values[order]])
         self.values[: self.closed] = 0
         self.resolution = 1e-14 * typical_rate(process, weights)
 
@@ -96,8 +100,8 @@ class Projection:
         if not self.process.is_generator and last.real <= 1e-12:
             value = f"{round(last.real, 12) + 0:.4g}" + (f" ± {abs(last.imag):.4g}i" if last.imag else "")
             return (
-                f"{n_states} macro-states would keep the eigenvalue {value}. One at or below zero has no rate: "
-                "these states are not metastable. Ask for fewer states, or use a shorter lag."
+                f"{n_states} macro-states would keep the eigenvalue {value}. One at or below zero has no "
+                "rate: these states are not metastable. Ask for fewer states, or use a shorter lag."
             )
         return ""
 
@@ -110,9 +114,12 @@ class Projection:
         counts = np.bincount(self.owners[: n_states - len(self.blocks)], minlength=len(self.blocks))
         pieces, lowest, own, empty = [], 0.0, [], 0
         for block, count in zip(self.blocks, counts, strict=True):
-            basis = block.modes.basis(count)
-            if block.modes.exact and count and not block.modes.values[:count].imag.any():
-                basis = refined(block.process, block.measure, basis, -block.modes.values[count - 1].real)
+            try:
+                basis = block.modes.basis(count)
+                if block.modes.exact and count and not block.modes.values[:count].imag.any():
+                    basis = refined(block.process, block.measure, basis, -block.modes.values[count - 1].real)
+            except ValueError as error:
+                return Candidate(n_states, self.gap(n_states), problem=str(error)), []
             points = _points(basis, block.weights)
             chi = memberships(points, block.weights, method, effort)
             pieces.append((basis, chi))
@@ -153,15 +160,16 @@ class Projection:
             chi[block.states, first : first + part.shape[1]] = part
             first += part.shape[1]
             projection, values = _project(block, basis, part)
-            noise = 10 * self.resolution
             if not self.process.is_generator:
-                noise /= lagtime
                 projection = logarithm(projection) / lagtime
                 values = np.log1p(2 * values.real + np.abs(values) ** 2) / (2 * lagtime)
-            if not self.process.recurrent[block.states].all():
+            finite = np.sort(np.abs(values.real))[block.closed - 1 :]
+            if not block.irreducible:
+                # Rounding errors must not become a way out of an absorbing state.
+                noise = 1e-6 * finite[0] + 1e-14 * finite[-1] if finite.size else np.inf
                 projection[np.abs(projection) < noise] = 0
             projections.append(with_zero_row_sums(projection))
-            decays += list(np.sort(np.abs(values.real))[block.closed - 1 :])
+            decays += list(finite)
         populations = self.limit @ chi
         if self.weights[~self.process.recurrent].any():
             populations[populations < 1e-11] = 0
@@ -192,16 +200,36 @@ def _project(block: _Block, basis: Array, chi: Array) -> tuple[Array, NDArray[np
     """Return the matrix M with L chi = chi M, and its eigenvalues other than the first zero."""
     if basis.shape[1] == 0:
         return np.zeros((1, 1)), np.zeros(0, complex)
-    basis = whitened(basis, block.measure)
+    measure, typical = block.measure, typical_rate(block.process, block.measure)
+    slow = -block.modes.values[block.closed - 1 : basis.shape[1]].real
+    if not block.irreducible and (slow < 1e-9 * typical).any() and block.process.can_factorise:
+        # Weights that have relaxed within each well cancel first-order errors as stationary ones do.
+        relax = block.process.resolvent(1e-6 * typical, transposed=True)
+        relaxed = np.abs(relax(relax(measure)))
+        measure = (1 - 1e-8) * relaxed / relaxed.sum() + 1e-8 * measure
+    basis = whitened(basis, measure)
     very_slow = -block.modes.values[0].real < 1e-6 * block.process.exits.max()
     drift = block.process.apply_to_differences(basis) if very_slow else block.process.apply(basis)
-    dual = np.vstack([block.measure, basis.T * block.measure])
+    dual = np.vstack([measure, basis.T * measure])
     schur, transform = np.column_stack([np.zeros(len(dual)), dual @ drift]), dual @ chi
     # Modes of very different speed are taken apart, or the fast ones would swamp the slow.
-    speed = np.abs(block.modes.values[: basis.shape[1]].real)
+    speed = np.maximum(-block.modes.values[: basis.shape[1]].real, 1e-15 * typical)
     parts = np.split(np.arange(1, len(dual)), 1 + np.flatnonzero(speed[1:] > 1e6 * speed[:-1]))
-    values = np.concatenate([np.linalg.eigvals(schur[np.ix_(part, part)]) for part in parts])
-    return np.linalg.solve(transform, schur @ transform), values.astype(complex)
+
+    def spectrum() -> list[NDArray[np.complex128]]:
+        return [np.linalg.eigvals(schur[np.ix_(part, part)]).astype(complex) for part in parts]
+
+    slowest = np.sort(np.abs(np.concatenate(spectrum())))[block.closed - 1 :].min(initial=np.inf)
+    resolved = slowest > (1e-20 if block.irreducible or block.process.can_factorise else 1e-13) * typical
+    if not resolved and block.irreducible and (len(schur) == 2 or block.process.is_reversible(block.measure)):
+        schur[0], schur[1:, 1:] = 0, -block.process.dirichlet_form(basis, block.measure)
+        resolved = all(np.abs(values).min() > 1e-14 * np.abs(values).max() for values in spectrum())
+    if not resolved:
+        raise ValueError(
+            "The slowest process is too slow, beside the others, to be resolved in double precision. Ask "
+            "for fewer states, or treat the barely joined blocks one at a time."
+        )
+    return np.linalg.solve(transform, schur @ transform), np.concatenate(spectrum())
 
 
 def _moved(exact: Array, valid: Array) -> tuple[str, ...]:
@@ -210,6 +238,7 @@ def _moved(exact: Array, valid: Array) -> tuple[str, ...]:
         return ()
     before, after = (", ".join(f"{time:.4g}" for time in times) for times in (exact, valid))
     return (
-        f"Removing the projection's negative rates moved a timescale by more than 5%: rate_matrix has {after} "
-        f"where the process has {before}. Take timescales from `timescales`, or ask for fewer states.",
+        "Removing the projection's negative rates moved a timescale by more than 5%: rate_matrix has "
+        f"{after} where the process has {before}. Take timescales from `timescales`, or ask for fewer "
+        "states.",
     )

@@ -76,7 +76,7 @@ def inner_simplex(points: Array) -> tuple[Indices, Array]:
         corners.append(distances.argmax())
         direction = rest[corners[-1]] / np.sqrt(distances[corners[-1]])
         rest -= np.outer(rest @ direction, direction)
-    return np.array(corners), np.linalg.inv(_with_ones(points[corners]))
+    return np.array(corners), np.linalg.inv(_with_ones(points[corners])).astype(float)
 
 
 def min_chi(points: Array) -> float:
@@ -89,20 +89,31 @@ def empty_states(chi: Array) -> Indices:
     return np.flatnonzero(np.bincount(chi.argmax(axis=1), minlength=chi.shape[1]) == 0)
 
 
+def two_states(modes: Array, values: Array) -> Array:
+    """Return the two memberships where the slow mode takes `values`; the last axis of `modes` is all of it.
+
+    For two states the optimum is known: the mode, stretched to run from 0 to 1. Leading axes are a batch.
+    """
+    lowest, highest = modes.min(axis=-1, keepdims=True), modes.max(axis=-1, keepdims=True)
+    return np.stack([values - lowest, highest - values], axis=-1) / (highest - lowest)[..., None]
+
+
 def memberships(points: Array, weights: Array, method: Method, effort: int = 8) -> Array:
     """Return chi for `points`: a basis without its constant column, `whitened` under `weights`."""
     if points.shape[1] == 0:
         return np.ones((len(points), 1))
+    if points.shape[1] == 1:
+        return two_states(points[:, 0], points[:, 0])
     corners, inner = inner_simplex(points)
     start = _feasible(points, inner[1:])
-    if points.shape[1] == 1 or method == "inner_simplex" or _crispness(start) > 1 - 1e-9:
+    if method == "inner_simplex" or _crispness(start) > 1 - 1e-9:
         return _chi(points, start)
     found = _optimise(points, corners, start, method, effort)
     found.sort(key=_crispness, reverse=True)
-    # A crisper simplex is no better if it gets there by emptying a state.
+    # Where the count is too high, the maximum may be a simplex that has lost a corner.
     for transform in found:
         chi = _chi(points, transform)
-        if chi.max(axis=0).min() > 1e-6 and empty_states(chi).size == 0:
+        if chi.max(axis=0).min() > 1e-3:
             return chi
     return _chi(points, start)
 
@@ -128,7 +139,7 @@ def _optimise(points: Array, corners: Indices, start: Array, method: Method, eff
             _feasible(points, transform[1:]) for transform in path[:-1][:: 1 + len(path) // 3] + path[-1:]
         ]
         found += steps
-        missing = [] if everything else np.setdiff1d(_lowest_rows(points, path[-1], -1e-9), rows)
+        missing = np.setdiff1d(rows if everything else _lowest_rows(points, path[-1], -1e-9), rows)
         if len(missing) == 0 or (method != "lp" and _crispness(path[-1]) - _crispness(steps[-1]) < 1e-7):
             break
         rows = np.union1d(rows, missing)

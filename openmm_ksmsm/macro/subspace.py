@@ -14,7 +14,8 @@ from .chains import Array
 from .micro import MicroProcess
 from .simplex import whitened
 
-_TIGHT, _LOOSE = 1e-11, 5e-3
+# Relative residuals: for a model, for scoring a count, and for an eigenvalue that is far from the cut.
+_TIGHT, _LOOSE, _ROUGH = 1e-11, 5e-3, 5e-2
 _MOST_SCHUR_STATES = 3000
 
 
@@ -61,7 +62,7 @@ def splits_pair(values: NDArray[np.complex128], count: int) -> bool:
 
 def typical_rate(process: MicroProcess, weights: Array) -> float:
     """Return an exit rate that is set neither by steep, unvisited walls nor by one sticky state."""
-    return float(max(weights @ process.exits, np.quantile(process.exits, 0.1, method="higher")))
+    return max(float(weights @ process.exits), float(np.quantile(process.exits, 0.1, method="higher")))
 
 
 def slow_modes(process: MicroProcess, weights: Array, count: int, exact: bool = True) -> SlowModes:
@@ -72,7 +73,7 @@ def slow_modes(process: MicroProcess, weights: Array, count: int, exact: bool = 
     typical = typical_rate(process, weights)
     stiff = process.exits.max() > 1e3 * typical
     if size > max(64, 12 * count):
-        tolerance = _TIGHT if exact else _LOOSE
+        tolerance = _TIGHT if exact else _LOOSE if process.can_factorise else _ROUGH
         product_cost = 10 * (process.rates.nnz + 40 * size if process.is_sparse else size**2 / 20)
         products = process.factorisation_cost / product_cost + (0 if process.is_sparse else 300)
         if not process.can_factorise or (products > 150 and not stiff):
@@ -134,9 +135,8 @@ def _krylov(operator: _Direct | _Inverse, count: int, tolerance: float, products
     found = np.full((size, 1), size**-0.5)
 
     def deflated(vector: Array) -> Array:
-        known = found @ (vector @ found)
-        image = operator(vector - known)
-        return image - found @ (image @ found) + operator.parking * known
+        image = operator(vector)
+        return image + np.dot(found, np.dot(operator.parking * vector - image, found))
 
     def search(wanted: int, tolerance: float) -> tuple[NDArray[Any], Array]:
         width = min(size - 1, max(20, 2 * wanted + 10))
@@ -158,17 +158,17 @@ def _krylov(operator: _Direct | _Inverse, count: int, tolerance: float, products
     missing = count
     for _ in range(count + 10):
         if missing:
-            found = np.linalg.qr(np.hstack([found, search(missing, tolerance)[1]]))[0]
+            found = linalg.qr(np.hstack([found, search(missing, tolerance)[1]]), mode="economic")[0]
         modes = _ordered(operator, found[:, 1:], tolerance == _TIGHT)
         missing = max(count - len(modes.values), 0)
         if missing:
             continue
-        following = search(1, _LOOSE)[0][0]
         last = modes.values[count - 1].real if count else 0.0
-        if (
-            count == 0
-            or following.real <= last * (1 - (0.01 if modes.exact else 0.1)) + 1e-7 * operator.shift
-        ):
+        following = search(1, _ROUGH)[0][0]
+        if following.real > 2 * last and modes.exact:
+            following = search(1, _LOOSE)[0][0]
+        slack = -last * (0.01 if modes.exact else 0.1) + 1e-7 * operator.shift
+        if count == 0 or following.real <= last + slack:
             # Only modes up to the count are in order for certain; a pair that it cuts stays whole.
             known = count + splits_pair(modes.values, count)
             decay = max([following.real, *modes.values.real[known:]])
@@ -204,14 +204,22 @@ def refined(process: MicroProcess, weights: Array, basis: Array, decay: float) -
     """Return `basis` whitened under `weights`, with the extra digits that a very rare state needs.
 
     Its membership must be accurate, in the other wells, to a fraction of its tiny population. Steps of
-    inverse iteration, shifted by the fastest kept `decay` rate, make errors relative to the local values.
+    inverse iteration, shifted by a tenth of the fastest kept `decay`, make errors relative to the local values.
     """
     basis = whitened(basis, weights)
-    if basis.size and np.abs(basis).max() > 1e4 and process.can_factorise:
-        solve = process.resolvent(max(decay, 1e-8 * typical_rate(process, weights)))
-        for _ in range(40):
-            previous, basis = basis, whitened(solve(basis), weights)
-            outside = basis - previous @ (previous.T @ (weights[:, None] * basis))
-            if (weights @ outside**2).max() < 1e-24:
-                break
+    if basis.size == 0 or np.abs(basis).max() < 1e4 or not process.can_factorise:
+        return basis
+    solve = process.resolvent(max(decay / 10, 1e-8 * typical_rate(process, weights)))
+    for _ in range(300):
+        previous, basis = basis, whitened(solve(basis), weights)
+        outside = basis - previous @ (previous.T @ (weights[:, None] * basis))
+        change = (weights @ np.abs(outside) / (weights @ np.abs(basis))).max()
+        # While the rare state is still hidden under rounding errors, only its growth shows progress.
+        change += np.abs(np.log(np.abs(basis).max(axis=0) / np.abs(previous).max(axis=0))).max() / 1000
+        if change < 1e-9:
+            break
+    if change > 1e-4:
+        raise ValueError(
+            "One of the macro-states is too rare to be resolved in double precision; ask for fewer."
+        )
     return basis
