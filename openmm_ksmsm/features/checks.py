@@ -44,12 +44,14 @@ def check_bonds(molecules: Molecules, chosen: Indices) -> None:
         raise ValueError(
             f"Absurd bond lengths: {first} and {second} are {lengths[worst]:.2f} nm apart. {CAUSES}"
         )
-    _check_hydrogens(molecules, residues)
+    _check_hydrogens(
+        molecules, [atoms.residues[i] for i in np.setdiff1d(indices, atoms.residue_indices[given])]
+    )
     _check_beads(molecules, residues)
 
 
 def _check_hydrogens(molecules: Molecules, residues: list[Residue]) -> None:
-    """The bonds of a ligand are unknown, but each of its hydrogens must have just one neighbour."""
+    """Where a ligand's bonds are unknown, each of its hydrogens must still have just one neighbour."""
     atoms, seen = molecules.atoms, set()
     for residue in residues:
         if residue.is_amino_acid or residue.is_solvent or residue.name in seen or len(residue.members) > 1000:
@@ -58,7 +60,9 @@ def _check_hydrogens(molecules: Molecules, residues: list[Residue]) -> None:
         members = np.array(residue.members)
         members = members[(atoms.elements[members] != "") & ~atoms.alternates[members]]
         hydrogens = members[atoms.elements[members] == "H"]
-        neighbours = (molecules.distances(hydrogens[:, None], members) < 0.158).sum(axis=1) - 1
+        # Two hydrogens of a hot methyl group come as close as two bonded carbons.
+        reach = np.where(atoms.elements[members] == "H", 0.12, 0.158)
+        neighbours = (molecules.distances(hydrogens[:, None], members) < reach).sum(axis=1) - 1
         if (neighbours > 1).sum() > max(1, len(hydrogens) / 4):
             name = atoms.label(hydrogens[np.argmax(neighbours)], with_name=True)
             raise ValueError(

@@ -131,3 +131,21 @@ def test_hydrogens_in_another_order_are_refused():
     peptide.xyz = peptide.xyz[:, [atom.index for atom in order]]
     with pytest.raises(ValueError, match="atom order"):
         featurize(peptide)
+
+
+def test_a_hot_methyl_group_is_no_absurd_bond():
+    topology = md.Topology()
+    residue = topology.add_residue("MOH", topology.add_chain())
+    for name in ("C", "O", "H1", "H2", "H3", "HO"):
+        topology.add_atom(name, md.element.get_by_symbol(name[0]), residue)
+    # The first two hydrogens are bent to 0.15 nm of each other.
+    xyz = [
+        (0, 0, 0),
+        (0, 0, -0.143),
+        (0.075, 0.06, 0.05),
+        (-0.075, 0.06, 0.05),
+        (0, -0.1, 0.04),
+        (0.09, 0, -0.18),
+    ]
+    values, _ = featurize(md.Trajectory(np.array([xyz]), topology), Distance(2, 3))
+    assert values[0, 0] == pytest.approx(0.15)
