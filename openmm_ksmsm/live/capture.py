@@ -11,12 +11,13 @@ from openmm import unit
 from ..features import Featurizer
 from ..store import layout
 from .conditions import STEP_SIZE, TEMPERATURE
+from .state_reader import StateReader
 
 _BLOCK_FRAMES, _BLOCK_BYTES = 256, 2**20
 
 
 class Frame(NamedTuple):
-    """Positions of the whole system and its box, in nm."""
+    """Positions and box, in nm."""
 
     step: int
     positions: NDArray[np.float64]
@@ -24,7 +25,7 @@ class Frame(NamedTuple):
 
     @classmethod
     def of(cls, state: openmm.State, periodic: bool) -> "Frame":
-        """Copy a frame: reporters that are due together share one positions array."""
+        """Copy the whole system: reporters that are due together share one positions array."""
         positions = np.array(state.getPositions(asNumpy=True).value_in_unit(unit.nanometer))
         box = state.getPeriodicBoxVectors(asNumpy=True).value_in_unit(unit.nanometer) if periodic else None
         return cls(state.getStepCount(), positions, box)
@@ -63,52 +64,46 @@ class Capture:
     def __init__(self, simulation: Any, featurizer: Featurizer) -> None:
         self.periodic = simulation.system.usesPeriodicBoundaryConditions()
         self._atoms, self._structure_atoms = featurizer.indices, featurizer.structure_indices
-        self._system = np.empty((simulation.system.getNumParticles(), 3))
+        self._reader = StateReader(simulation.system.getNumParticles())
         self.capacity = int(np.clip(_BLOCK_BYTES // (24 * len(self._atoms)), 8, _BLOCK_FRAMES))
         self._positions = np.empty((self.capacity, len(self._atoms), 3))
-        self._rows = list(self._positions)
+        self._boxes = np.empty((self.capacity, 3, 3)) if self.periodic else None
+        self._slots = [
+            (positions, None if self._boxes is None else self._boxes[index])
+            for index, positions in enumerate(self._positions)
+        ]
         self._clocks = [(0, 0.0)] * self.capacity
-        self._boxes: list[Any] = [None] * self.capacity
         self._structures: dict[int, NDArray[np.float64]] = {}
-        self._box: Any = None
-        self.clock, self.count = (0, 0.0), 0
+        self.clock, self.count, self._latest = (0, 0.0), 0, self._slots[0]
 
     def add(self, state: openmm.State, step: int, *, with_structure: bool) -> None:
         """Copy one frame."""
-        _read_positions(state, self._system)
-        self._system.take(self._atoms, 0, self._rows[self.count], "clip")
+        positions, box = self._latest = self._slots[self.count]
+        system = self._reader.read(state, box)
+        system.take(self._atoms, 0, positions, "clip")
         if with_structure:
-            self._structures[self.count] = self._system.take(self._structure_atoms, 0)
+            self._structures[self.count] = system.take(self._structure_atoms, 0)
         # OpenMM's own units are ours, and converting would triple the cost.
-        self.clock = step, state.getTime()._value
-        if self.periodic:
-            a, b, c = state.getPeriodicBoxVectors()._value
-            self._box = (*a, *b, *c)
-        self._clocks[self.count], self._boxes[self.count] = self.clock, self._box
+        self.clock = self._clocks[self.count] = step, state.getTime()._value
         self.count += 1  # last, so that Ctrl-C leaves no half frame
 
     def latest(self) -> Frame:
-        """The last frame added; valid until the next one is."""
-        return Frame(
-            self.clock[0], self._system, None if self._box is None else np.reshape(self._box, (3, 3))
-        )
+        """The last frame added, of the atoms that the features need; valid until the next one is."""
+        return Frame(self.clock[0], *self._latest)
+
+    def peek(self, state: openmm.State) -> Frame:
+        """The same of any State, which is not added."""
+        box = np.empty((3, 3)) if self.periodic else None
+        return Frame(state.getStepCount(), self._reader.read(state, box)[self._atoms], box)
 
     def take(self) -> Block:
         """Hand over the frames collected; valid until the next one is added."""
         count, structures = self.count, self._structures
         self.count, self._structures = 0, {}
-        boxes = np.reshape(self._boxes[:count], (count, 3, 3)) if self.periodic else None
+        boxes = None if self._boxes is None else self._boxes[:count]
         return Block(
             np.array(self._clocks[:count], layout.CLOCK_TYPE), self._positions[:count], boxes, structures
         )
-
-
-def _read_positions(state: openmm.State, into: NDArray[np.float64]) -> None:
-    # What getPositions does inside, without the bookkeeping that would be half of a report's cost.
-    try:
-        state._getVectorAsNumpy(openmm.State.Positions, into)
-    except AttributeError:
-        into[:] = state.getPositions(asNumpy=True).value_in_unit(unit.nanometer)
 
 
 def condition_reader(integrator: Any) -> Callable[[openmm.State], dict[str, float]]:

@@ -42,5 +42,5 @@ class Journal:
 
     def left_out(self, step: int) -> None:
         """Record that a frame could not be used."""
-        cause = "it has NaN or infinite positions or features"
+        cause = "its positions or features are NaN, infinite or missing"
         self.problem("NaN", f"The frame at step {step:,} was left out: {cause}.")

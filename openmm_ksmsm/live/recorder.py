@@ -178,18 +178,18 @@ class Recorder:
             self.journal.say("conditions changed", f"The conditions changed: {change}.")
 
     def _features(self, frame: Frame) -> NDArray[np.float32]:
-        return self._featurise(frame.positions[None, self._featurizer.indices], frame.box)[0]
+        return self._featurise(frame.positions[None], frame.box)[0]
 
     def _find_place(self, state: Any, origin_state: Any) -> None:
         """Prepare for a frame that may not follow the last one."""
         step = state.getStepCount()
         same_simulation, self._same_simulation = self._same_simulation, True
         seen = origin_state is not None and origin_state.getStepCount() == step - self.interval
-        origin = Frame.of(origin_state, self._capture.periodic) if seen else None
+        origin = self._capture.peek(origin_state) if seen else None
         undisturbed, self._undisturbed = self._undisturbed, False
         if step == self._expected:
-            last, atoms = self._capture.latest(), self._featurizer.indices
-            if origin is None or np.array_equal(origin.positions[atoms], last.positions[atoms]):
+            last = self._capture.latest()
+            if origin is None or np.array_equal(origin.positions, last.positions):
                 self._undisturbed = True
                 return
             before, after = self._features(last), self._features(origin)
@@ -203,7 +203,7 @@ class Recorder:
         self.drain()
         placement = Placement(self.writer.n_frames)
         if self.writer.n_frames and not self._separate:
-            frame = self._features(Frame.of(state, self._capture.periodic))
+            frame = self._features(self._capture.peek(state))
             try:
                 self.writer.commit()
                 start = origin and self._features(origin)

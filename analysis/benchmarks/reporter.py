@@ -1,0 +1,255 @@
+"""What the reporter costs a simulation.
+
+python analysis/benchmarks/reporter.py [--platform CUDA]   time per report, and share of a protein run
+python analysis/benchmarks/reporter.py --memory 10000000   peak memory over so many frames of 200 features
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import mdtraj
+import numpy as np
+import openmm
+from openmm import app, unit
+
+import openmm_ksmsm as ks
+from openmm_ksmsm.demo import alanine_simulation
+
+VILLIN = Path(app.__file__).parent / "data" / "test.pdb"
+FEATURES = ("backbone", "rmsd")
+
+
+class MDTrajReporter:
+    """The peer: it only computes the same features, with indices and a trajectory object made once."""
+
+    def __init__(self, topology, positions):
+        table = mdtraj.Topology.from_openmm(topology)
+        whole = mdtraj.Trajectory(positions[None], table)
+        torsions = np.vstack([mdtraj.compute_phi(whole)[0], mdtraj.compute_psi(whole)[0]])
+        self.atoms = np.unique(torsions)
+        self.torsions = np.searchsorted(self.atoms, torsions).astype(np.int32)
+        self.alphas = np.searchsorted(self.atoms, table.select("name CA"))
+        self.frame, self.reference = whole.atom_slice(self.atoms), whole.atom_slice(self.atoms)
+        self.rows = []
+
+    def describeNextReport(self, simulation):
+        return {"steps": 1, "periodic": False, "include": ["positions"]}
+
+    def report(self, simulation, state):
+        self.frame.xyz[0] = state.getPositions(asNumpy=True)._value[self.atoms]
+        angles = mdtraj.compute_dihedrals(self.frame, self.torsions, periodic=False)
+        rmsd = mdtraj.rmsd(self.frame, self.reference, atom_indices=self.alphas, parallel=False)
+        self.rows.append((angles[0], rmsd[0]))
+
+
+class Timed:
+    """Adds up the wall time spent in a reporter."""
+
+    def __init__(self, reporter):
+        self.reporter, self.seconds = reporter, 0.0
+
+    def describeNextReport(self, simulation):
+        start = time.perf_counter()
+        request = self.reporter.describeNextReport(simulation)
+        self.seconds += time.perf_counter() - start
+        return request
+
+    def report(self, simulation, state):
+        start = time.perf_counter()
+        self.reporter.report(simulation, state)
+        self.seconds += time.perf_counter() - start
+
+
+def tethered_chain(n_atoms, platform):
+    """28 residues of villin (54 torsions) that tremble on springs, among waters that stand still."""
+    pdb = app.PDBFile(str(VILLIN))
+    model = app.Modeller(pdb.topology, pdb.positions)
+    model.delete([a for a in pdb.topology.atoms() if a.residue.index >= 28 or a.element.symbol == "H"])
+    topology, chain = model.topology, np.array(model.positions.value_in_unit(unit.nanometer))
+    water = topology.addChain()
+    for _ in range(n_atoms - len(chain)):
+        topology.addAtom("O", app.element.oxygen, topology.addResidue("HOH", water))
+    positions = np.vstack([chain, np.random.default_rng(0).uniform(0, 6, (n_atoms - len(chain), 3))])
+    system, springs = openmm.System(), openmm.HarmonicBondForce()
+    springs.setUsesPeriodicBoundaryConditions(True)
+    for index in range(n_atoms):
+        system.addParticle(12.0 if index < len(chain) else 0.0)
+    for i, j in np.argwhere(np.triu(np.linalg.norm(chain[:, None] - chain, axis=2) < 0.45, 1)).tolist():
+        springs.addBond(i, j, float(np.linalg.norm(chain[i] - chain[j])), 3000.0)
+    system.addForce(springs)
+    system.setDefaultPeriodicBoxVectors(*6 * np.eye(3))
+    return simulation_of(topology, system, 0.01, platform, positions), positions
+
+
+def simulation_of(topology, system, step, platform, positions):
+    integrator = openmm.LangevinMiddleIntegrator(300, 1, step)
+    simulation = app.Simulation(topology, system, integrator, openmm.Platform.getPlatformByName(platform))
+    simulation.context.setPositions(positions)
+    return simulation
+
+
+def one_report(n_atoms, platform="Reference", reports=2048, rounds=3):
+    """Features, running buffer and store, against features alone. Each reporter has the State to itself."""
+    simulation, positions = tethered_chain(n_atoms, platform)
+    peer, ours, theirs = MDTrajReporter(simulation.topology, positions), [], []
+    # With no commits in the background, all the writing falls inside the timing.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch("openmm_ksmsm.store.layout.COMMIT_PERIOD", 1e6),
+        ks.KSReporter(folder, 1, features=FEATURES, reference=positions, update_share=0) as reporter,
+    ):
+        simulation.reporters = [reporter, peer]
+        simulation.step(reports)
+        check(reporter, peer)
+        for _ in range(rounds):
+            simulation.reporters = [timed := Timed(peer)]
+            simulation.step(reports)
+            theirs.append(timed.seconds / reports)
+            simulation.reporters = [timed := Timed(reporter)]
+            reporter.new_trajectory()
+            simulation.step(reports)
+            start = time.perf_counter()
+            assert len(reporter.features[-1]) == reports
+            ours.append((timed.seconds + time.perf_counter() - start) / reports)
+    work = f"a report of 54 torsions and RMSD, {n_atoms:,} atoms"
+    return [{"work": work, "ours": min(ours), "peer": min(theirs), "target": 2}]
+
+
+def check(reporter, peer):
+    names, (features,) = reporter.feature_names, reporter.features
+    order = [i for kind in ("phi", "psi") for i, name in enumerate(names) if name.startswith(kind)]
+    angles, rmsd = map(np.array, zip(*peer.rows, strict=True))
+    assert len(order) == 54 and len(names) == 55
+    np.testing.assert_allclose(np.exp(1j * features[:, order]), np.exp(1j * angles), atol=1e-3)
+    np.testing.assert_allclose(features[:, -1], rmsd, atol=1e-3)
+
+
+def villin(platform):
+    """All-atom villin: in water on a GPU, and in implicit solvent where that would take hours."""
+    pdb = app.PDBFile(str(VILLIN))
+    model, options = app.Modeller(pdb.topology, pdb.positions), {"constraints": app.HBonds}
+    if platform in ("CPU", "Reference"):
+        model.delete([chain for chain in pdb.topology.chains() if chain.index])
+        field = app.ForceField("amber14-all.xml", "implicit/obc2.xml")
+        options |= {"nonbondedMethod": app.CutoffNonPeriodic}
+    else:
+        field = app.ForceField("amber14-all.xml", "amber14/tip3p.xml")
+        options |= {"nonbondedMethod": app.PME}
+    system = field.createSystem(model.topology, **options)
+    simulation = simulation_of(model.topology, system, 0.002, platform, model.positions)
+    simulation.minimizeEnergy(maxIterations=50)
+    return simulation
+
+
+def protein_run(platform="CPU", seconds=60, compare=False):
+    """Time in a reporter with default updates, after its first report, against the simulation's own."""
+    simulation = villin(platform)
+    with tempfile.TemporaryDirectory() as folder, ks.KSReporter(folder, 250, features=FEATURES) as reporter:
+        simulation.reporters = [reporter]
+        simulation.step(500)
+        assert reporter.model is not None  # compiles what an update needs
+        start = time.perf_counter()
+        simulation.step(250)
+        stretch = 250 * max(1, round(5 / (time.perf_counter() - start)))
+        simulation.reporters, attached, alone = [timed := Timed(reporter)], [], []
+        while sum(attached) < seconds:
+            attached.append(clock(partial(simulation.step, stretch)))
+            if compare:
+                step = simulation.currentStep
+                simulation.reporters = []
+                alone.append(clock(partial(simulation.step, stretch), simulation.context))
+                simulation.reporters, simulation.currentStep = [timed], step
+        assert sum(map(len, reporter.features)) == simulation.currentStep // 250
+    if compare:
+        slowdown = np.mean(attached) / np.mean(alone) - 1
+        noise = np.std(np.subtract(attached, alone)) / np.mean(alone) / np.sqrt(len(alone))
+        print(f"stretches with the reporter against without: {slowdown:+.2%} (standard error {noise:.2%})")
+    work = f"the reporter with updates against villin's simulation ({platform}, every 250 steps)"
+    return [{"work": work, "ours": timed.seconds, "peer": sum(attached) - timed.seconds, "target": 100}]
+
+
+def clock(work, context=None):
+    start = time.perf_counter()
+    work()
+    if context:
+        context.getState(getPositions=True)  # waits for a GPU to finish
+    return time.perf_counter() - start
+
+
+def status():
+    """The whole process, on a run that is still going."""
+    simulation = alanine_simulation()
+    with tempfile.TemporaryDirectory() as folder, ks.KSReporter(folder, 10) as reporter:
+        simulation.reporters.append(reporter)
+        simulation.step(100_000)
+        summary = reporter.model.summary()
+        command = [Path(sys.executable).with_name("ksmsm"), "status", folder]
+        run = partial(subprocess.run, command, check=True, capture_output=True, text=True)
+        assert summary in run().stdout
+        return [
+            {"work": "ksmsm status", "ours": min(clock(run) for _ in range(3)), "peer": None, "target": 1}
+        ]
+
+
+def memory(frames):
+    """A particle in a double well, seen through 200 noisy features, with a report at every step."""
+    system, topology = openmm.System(), app.Topology()
+    system.addParticle(2.0)
+    system.addForce(well := openmm.CustomExternalForce("14*(x^2 - 1)^2 + 50*(y^2 + z^2)"))
+    well.addParticle(0, [])
+    topology.addAtom("C", app.element.carbon, topology.addResidue("LIG", topology.addChain()))
+    simulation = simulation_of(topology, system, 0.05, "Reference", [[1.0, 0, 0]])
+    random = np.random.default_rng(0)
+    mixing = random.normal(size=(3, 200))
+
+    def features(xyz):
+        return xyz[:, 0] @ mixing + random.standard_normal((len(xyz), 200), np.float32)
+
+    with tempfile.TemporaryDirectory() as folder:
+        with ks.KSReporter(folder, 1, features=features) as reporter:
+            simulation.reporters.append(reporter)
+            for _ in range(10):
+                simulation.step(frames // 10)
+                update = clock(lambda: reporter.model)
+                print(
+                    f"{simulation.currentStep:>12,} frames: update {update:.2f} s, peak {peak()}", flush=True
+                )
+            print(f"final model: {clock(reporter.close):.0f} s, peak {peak()}")
+        print(reporter.model.summary())
+
+
+def peak():
+    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB"
+
+
+CASES = {
+    "report-300": partial(one_report, 300),
+    "report-25000": partial(one_report, 25_000),
+    "report-share": protein_run,
+    "status": status,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "--platform", help="an OpenMM platform; by default Reference, and CPU for the protein"
+    )
+    parser.add_argument("--seconds", type=float, default=60, help="length of the protein run")
+    parser.add_argument("--memory", type=int, metavar="FRAMES")
+    arguments = parser.parse_args()
+    if arguments.memory:
+        memory(arguments.memory)
+    else:
+        rows = [row for n in (300, 25_000) for row in one_report(n, arguments.platform or "Reference")]
+        for row in (
+            rows + protein_run(arguments.platform or "CPU", arguments.seconds, compare=True) + status()
+        ):
+            peer = f", against {row['peer']:.3g} s: {row['peer'] / row['ours']:.1f}x" if row["peer"] else ""
+            print(f"{row['work']}: {row['ours']:.3g} s{peer} (target {row['target']})")

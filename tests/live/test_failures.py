@@ -1,0 +1,253 @@
+"""Mistakes in set-up raise early; nothing later ends the simulation, and nothing passes silently."""
+
+import errno
+import io
+import json
+import os
+import threading
+import time
+import warnings
+
+import numpy as np
+import pytest
+from live.toys import EVERY, attach, lengths, particle, position, record, uninterrupted
+
+import openmm_ksmsm as ks
+from openmm_ksmsm.demo import alanine_simulation
+from openmm_ksmsm.store import Run, layout
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.ksmsm"
+
+
+@pytest.fixture
+def disk(monkeypatch):
+    """Set ``disk.full`` to make writes fail, after half of their bytes have gone out."""
+
+    class Disk:
+        full = False
+
+    real_write, real_sync = layout.write_at, os.fsync
+
+    def write_at(path, pieces):
+        real_write(path, [(at, data[: len(data) // 2]) for at, data in pieces[:1]] if Disk.full else pieces)
+
+    def fsync(file):
+        if Disk.full:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        real_sync(file)
+
+    monkeypatch.setattr(layout, "write_at", write_at)
+    monkeypatch.setattr(os, "fsync", fsync)
+    return Disk
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"reportInterval": 0}, "reportInterval"),
+        ({"reportInterval": 2.5}, "reportInterval"),
+        ({"features": "bakbone"}, "Unknown feature"),
+        ({"update_share": 5}, "update_share"),
+        ({"precision": 20}, "precision"),
+        ({"lagtime": 2.0}, "ambiguous"),
+        ({"windw": 10}, "windw"),
+        ({"callback": "print"}, "callback"),
+        ({"log": True}, "log"),
+        ({"log": "no/such/folder/log.csv"}, "log.csv"),
+        ({"append": True, "overwrite": True}, "exclude"),
+    ],
+)
+def test_bad_options_raise_at_once_and_leave_nothing(path, options, named):
+    with pytest.raises((ValueError, TypeError, OSError), match=named):
+        ks.KSReporter(path, **{"reportInterval": 10, **options})
+    assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"select": "resname TRP"}, "(?i)no atoms|empty"),
+        ({"select": "resname ACE"}, "torsion"),
+        ({"features": "rmsd", "reference": np.zeros((5, 3))}, "reference"),
+        ({"features": lambda xyz: 1 / 0}, "division"),
+        ({"lagtime": "1 fs"}, "lagtime"),
+    ],
+)
+def test_what_needs_the_system_raises_at_the_first_report(path, options, named):
+    simulation = alanine_simulation()
+    simulation.reporters.append(ks.KSReporter(path, 10, **options))
+    for step in (10, 20):
+        with pytest.raises((ValueError, ZeroDivisionError), match=named):
+            simulation.step(100)
+        assert simulation.currentStep == step and not path.exists()
+
+
+def test_nothing_is_overwritten_unasked(path, tmp_path):
+    record(path, 5)
+    with pytest.raises(FileExistsError, match="append=True"):
+        ks.KSReporter(path, EVERY)
+    (tmp_path / "thesis.tex").write_text("years of work")
+    for taken in (tmp_path, tmp_path / "thesis.tex"):
+        with pytest.raises(FileExistsError, match="is not a run"):
+            ks.KSReporter(taken, EVERY, overwrite=True)
+    simulation = particle()
+    attach(simulation, path, overwrite=True, features="backbone")
+    with pytest.raises(ValueError):
+        simulation.step(EVERY)
+    assert Run(path).lengths == (5,)
+    assert lengths(record(path, 3, overwrite=True)) == [3]
+
+
+def test_a_second_writer_is_refused_even_before_the_first_report(path):
+    with ks.KSReporter(path, EVERY), pytest.raises(FileExistsError, match="Another reporter"):
+        ks.KSReporter(path, EVERY)
+
+
+def test_a_writer_on_another_machine_is_known_by_its_heartbeat(path, monkeypatch):
+    """As on a file system whose locks do not reach from one machine to the next."""
+    monkeypatch.setattr(layout, "COMMIT_PERIOD", 0.1)
+    record(path, 5)
+    progress, stop = json.loads((path / "progress.json").read_text()), threading.Event()
+
+    def beat():
+        remote = {"closed": False, "host": "another-node", "heartbeat": time.time()}
+        layout.write_json(path / "progress.json", progress | remote)
+
+    def keep_beating():
+        while not stop.wait(0.01):
+            beat()
+
+    beat()
+    other = threading.Thread(target=keep_beating)
+    other.start()
+    try:
+        with pytest.raises(FileExistsError, match="on another-node"):
+            ks.KSReporter(path, EVERY, append=True)
+    finally:
+        stop.set()
+        other.join()
+    ks.KSReporter(path, EVERY, append=True).close()
+
+
+@pytest.mark.parametrize("stored_before", [0, 300])
+def test_a_disk_that_is_full_for_a_while_loses_nothing(path, disk, stored_before):
+    truth, simulation = uninterrupted(1000), particle()
+    reporter = attach(simulation, path)
+    simulation.step(stored_before * EVERY)
+    assert sum(lengths(reporter)) == stored_before
+    disk.full = True
+    with pytest.warns(RuntimeWarning, match="No space left"):
+        simulation.step((900 - stored_before) * EVERY)
+        assert reporter.model.lengths == (900,)
+        assert sum(lengths(reporter)) == stored_before
+    disk.full = False
+    simulation.step(100 * EVERY)
+    reporter.close()
+    np.testing.assert_allclose(reporter.features, [truth], atol=1e-6)
+    assert any("No space left" in note for note in ks.load(path).notes)
+
+
+def test_a_disk_that_stays_full_costs_bounded_memory_and_leaves_a_gap(path, disk, monkeypatch):
+    monkeypatch.setattr("openmm_ksmsm.live.recorder._DROP_ABOVE", 10_000)
+    simulation = particle()
+    reporter = attach(simulation, path)
+    simulation.step(EVERY)
+    disk.full = True
+    with pytest.warns(RuntimeWarning, match="were lost"):
+        simulation.step(2000 * EVERY)
+        disk.full = False
+        assert lengths(reporter)[0] <= 512
+    simulation.step(10 * EVERY)
+    assert lengths(reporter)[1:] == [10]
+
+
+def test_closing_on_a_full_disk_warns_and_keeps_an_estimate(path, disk):
+    simulation = particle()
+    with pytest.warns(RuntimeWarning, match="are lost"), attach(simulation, path) as reporter:
+        simulation.step(100 * EVERY)
+        assert lengths(reporter) == [100]
+        disk.full = True
+        simulation.step(400 * EVERY)
+    assert reporter.model.lengths == (500,) and Run(path).lengths == (100,)
+
+
+def test_a_rewind_on_a_full_disk_joins_nothing(path, disk):
+    simulation = particle()
+    reporter = attach(simulation, path)
+    simulation.step(5 * EVERY)
+    checkpoint = simulation.context.createCheckpoint()
+    simulation.step(5 * EVERY)
+    disk.full = True
+    simulation.context.loadCheckpoint(checkpoint)
+    with pytest.warns(RuntimeWarning, match="past the checkpoint were kept"):
+        simulation.step(3 * EVERY)
+    disk.full = False
+    assert lengths(reporter) == [10, 3]
+
+
+@pytest.mark.parametrize("method", ["add", "fetch_model"])
+def test_a_failed_estimate_is_reported_and_made_up_for(path, monkeypatch, method):
+    def fail(*arguments, **options):
+        raise np.linalg.LinAlgError("no convergence")
+
+    simulation = particle()
+    reporter = attach(simulation, path)
+    simulation.step(EVERY)
+    with monkeypatch.context() as patch, pytest.warns(RuntimeWarning, match="no convergence"):
+        patch.setattr(f"openmm_ksmsm.online.OnlineEstimator.{method}", fail)
+        simulation.step(599 * EVERY)
+        assert reporter.model is None
+    simulation.step(100 * EVERY)
+    assert reporter.model.lengths == (700,)
+
+
+def test_a_function_that_fails_for_some_frames_loses_only_those(path):
+    def fussy(xyz):
+        if (xyz[:, 0, 1] < -0.35).any():
+            raise KeyError("out of range")
+        return position(xyz)
+
+    truth, simulation = uninterrupted(600), particle()
+    reporter = attach(simulation, path, features=fussy)
+    with pytest.warns(RuntimeWarning, match="out of range"):
+        simulation.step(600 * EVERY)
+        features = reporter.features
+    assert len(features) > 2
+    np.testing.assert_allclose(np.vstack(features), truth[truth[:, 1] >= -0.35], atol=1e-6)
+
+
+def test_a_failing_callback_and_a_closed_log_are_survived_where_warnings_are_errors(path, capsys):
+    simulation, log, heard = particle(), io.StringIO(), []
+    reporter = attach(simulation, path, log=log, callback=lambda event: 1 / 0)
+    reporter.on("new trajectory", heard.append)
+    log.close()
+    with warnings.catch_warnings(action="error"):
+        for _ in range(3):
+            reporter.new_trajectory()
+            simulation.step(300 * EVERY)
+        reporter.close()
+    assert len(heard) == 2 and lengths(reporter) == [300] * 3
+    said = capsys.readouterr().err
+    assert "ZeroDivisionError" in said and "closed file" in said
+
+
+def test_reports_after_closing_warn_once(path):
+    simulation = particle()
+    with attach(simulation, path) as reporter:
+        simulation.step(50 * EVERY)
+    with pytest.warns(RuntimeWarning, match="is closed") as caught:
+        simulation.step(5 * EVERY)
+    reporter.close()
+    assert len(caught) == 1 and lengths(reporter) == [50]
+
+
+def test_changing_the_working_directory_does_not_matter(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    simulation = particle()
+    with attach(simulation, "runs/first", log="log.csv"):
+        monkeypatch.chdir(tmp_path.parent)
+        simulation.step(50 * EVERY)
+    assert Run(tmp_path / "runs/first").lengths == (50,) and (tmp_path / "log.csv").read_text()

@@ -1,0 +1,89 @@
+"""Names and events, for hand-made sequences of estimates."""
+
+from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from openmm_ksmsm.live.tracker import Tracker, _overlap
+
+
+@dataclass
+class Labelled:
+    """As much of a model as the tracker reads. Each text is a trajectory, with a digit per 10 frames."""
+
+    texts: tuple
+    interval: tuple = (10, 1000)
+    kind: str = "resolved"
+    state_names: tuple = ()
+    timescales: np.ndarray = field(default_factory=lambda: np.array([100.0]))
+    skip, time_unit = 0, "ps"
+
+    def __post_init__(self):
+        rows = []
+        for trajectory, text in enumerate(self.texts):
+            edges = [i for i in range(len(text) + 1) if i in (0, len(text)) or text[i] != text[i - 1]]
+            rows += [
+                (trajectory, 10 * a, 10 * b, int(text[a])) for a, b in zip(edges, edges[1:], strict=False)
+            ]
+        self.segments, self.lengths = np.array(rows), tuple(10 * len(text) for text in self.texts)
+        self.n_states = self.segments[:, 3].max() + 1
+        self.macro = SimpleNamespace(stationary_distribution=np.full(self.n_states, 1 / self.n_states))
+        self.timescale_intervals, self.verdict = np.array([self.interval]), SimpleNamespace(kind=self.kind)
+
+    def annotated(self, **fields):
+        return replace(self, **fields)
+
+
+def step(tracker, *texts, keys=None):
+    model, events = tracker.update(Labelled(texts), keys)
+    return "".join(model.state_names), [(e.kind, *e.states) for e in events if e.kind != "transition"]
+
+
+def test_names_follow_frames_through_renumbering_splits_mergers_and_returns():
+    tracker = Tracker()
+    assert step(tracker, "0000") == ("", [])
+    assert step(tracker, "00000011") == ("AB", [("new state", "A"), ("new state", "B")])
+    assert step(tracker, "1111110000000000") == ("BA", [])
+    assert step(tracker, "1111220000000000") == ("BAC", [("new state", "C")])
+    assert step(tracker, "11111100000000000") == ("BA", [("state merged", "C", "A")])
+    assert step(tracker, "111111000000000002") == ("BAD", [("new state", "D")])
+    assert step(tracker, "111133000000000002") == ("BADC", [("new state", "C")])
+    assert step(tracker, "000000000000000000") == ("", [("state withdrawn", name) for name in "BADC"])
+    assert step(tracker, "111111000000000000")[0] == "BA"
+
+
+def test_names_survive_a_restart_and_a_change_in_the_order_of_trajectories():
+    first, _ = Tracker().update(Labelled(("0001", "1111")))
+    tracker = Tracker(used="ABC")
+    tracker.restore(first)
+    assert step(tracker, "0000", "1110", keys=[1, 0]) == ("BA", [])
+    assert step(tracker, "000022", "1110", keys=[1, 0]) == ("BAD", [("new state", "D")])
+
+
+def test_each_transition_is_announced_once_and_none_across_trajectories():
+    tracker = Tracker()
+
+    def jumps(*texts):
+        return {e.states: e.count for e in tracker.update(Labelled(texts))[1] if e.kind == "transition"}
+
+    assert jumps("00110011111", "0000") == {("A", "B"): 2, ("B", "A"): 1}
+    assert jumps("00110001111", "0000") == {}  # a boundary moved
+    assert jumps("0011000111100", "00001") == {("B", "A"): 1, ("A", "B"): 1}
+
+
+def test_convergence_is_announced_once_unless_it_was_lost():
+    tracker, announced = Tracker(0.2), []
+    for upper, kind in [(115, "seen once"), *((end, "resolved") for end in (130, 119, 122, 118, 160, 110))]:
+        events = tracker.update(Labelled(("0101",), (90, upper), kind))[1]
+        announced += [upper for event in events if event.kind == "converged"]
+    assert announced == [119, 110]
+
+
+@given(*[st.sets(st.integers(0, 60)).map(sorted)] * 2)
+def test_the_overlap_of_spans_is_that_of_their_frames(first, second):
+    spans = [np.array(ends[: len(ends) // 2 * 2], int).reshape(-1, 2) for ends in (first, second)]
+    frames = [{frame for start, end in each for frame in range(start, end)} for each in spans]
+    assert _overlap(*spans) == len(frames[0] & frames[1])

@@ -1,0 +1,67 @@
+"""Real OpenMM simulations that take microseconds a step."""
+
+import numpy as np
+import openmm
+from openmm import app
+
+import openmm_ksmsm as ks
+
+DOUBLE_WELL = "11*(x^2 - 1)^2 + 50*(y^2 + z^2)"  # a jump about every 100 frames of 20 steps
+ONE_WELL = "50*(x^2 + y^2 + z^2)"
+EVERY = 20
+
+
+def position(xyz):
+    return xyz[:, 0]
+
+
+def simulation_of(system, integrator, topology, positions):
+    simulation = app.Simulation(topology, system, integrator, openmm.Platform.getPlatformByName("Reference"))
+    simulation.context.setPositions(positions)
+    return simulation
+
+
+def particle(seed=1, energy=DOUBLE_WELL, integrator=None, temperature=300, step=0.05):
+    """One particle, whose potential has the context parameter `tilt`."""
+    system = openmm.System()
+    system.addParticle(2.0)
+    force = openmm.CustomExternalForce(f"{energy} + tilt*x")
+    force.addGlobalParameter("tilt", 0.0)
+    force.addParticle(0, [])
+    system.addForce(force)
+    topology = app.Topology()
+    topology.addAtom("C", app.element.carbon, topology.addResidue("LIG", topology.addChain()))
+    if integrator is None:
+        integrator = openmm.LangevinMiddleIntegrator(temperature, 5.0, step)
+        integrator.setRandomNumberSeed(seed)
+    simulation = simulation_of(system, integrator, topology, [[1.0, 0.0, 0.0]])
+    simulation.context.setVelocitiesToTemperature(temperature, seed)
+    return simulation
+
+
+def attach(simulation, path, interval=EVERY, **options):
+    """Add a reporter of the particle's position, which estimates only when it is asked to."""
+    reporter = ks.KSReporter(path, interval, **{"features": position, "update_share": 0, **options})
+    simulation.reporters.append(reporter)
+    return reporter
+
+
+def record(path, frames, seed=1, **options):
+    """A finished run of the double well."""
+    simulation = particle(seed)
+    with attach(simulation, path, **options) as reporter:
+        simulation.step(frames * EVERY)
+    return reporter
+
+
+def uninterrupted(frames, seed=1):
+    """The positions that the double well goes through, taken with no reporter."""
+    simulation, rows = particle(seed), []
+    for _ in range(frames):
+        simulation.integrator.step(EVERY)
+        rows.append(simulation.context.getState(positions=True).getPositions(asNumpy=True)._value[0])
+    return np.array(rows)
+
+
+def lengths(reporter):
+    return [len(trajectory) for trajectory in reporter.features]
