@@ -133,8 +133,12 @@ def analyze(inputs: tuple[str, ...], out: Path, as_json: bool, quiet: bool, **se
     kind = _kind_of(paths, given)
     if kind == "trajectories":
         model, features = _from_trajectories(paths, given, options, out / "cache", not quiet)
+    elif kind == "tables":
+        model, features = _from_tables(paths, given, options)
     else:
-        model, features = (_from_tables if kind == "tables" else _from_runs)(paths, given, options)
+        from ..loading import load_runs
+
+        model, features = load_runs(paths, **options)
 
     out.mkdir(parents=True, exist_ok=True)
     model = model.annotated(validation=validate(model, features))
@@ -243,13 +247,6 @@ def _from_tables(paths: list[str], given: dict[str, Any], options: dict[str, Any
     return model, tables.features
 
 
-def _from_runs(paths: list[str], given: dict[str, Any], options: dict[str, Any]) -> tuple[Model, Any]:
-    from ..loading import load
-    from ..store import Run
-
-    return load(paths, **options), [values for path in paths for values in Run(path).features]
-
-
 def _as_json(model: Model) -> dict[str, Any]:
     import numpy as np
 
@@ -272,9 +269,9 @@ def _as_json(model: Model) -> dict[str, Any]:
         "notes": list(model.notes),
         "dt": model.dt,
         "dt_source": model.dt_source,
-        "window": model.window,
-        "lagtime": model.lagtime,
+        "window": int(model.window),
+        "lagtime": int(model.lagtime),
         "n_trajectories": len(model.lengths),
-        "n_frames": sum(model.lengths),
+        "n_frames": int(sum(model.lengths)),
         "feature_names": list(model.feature_names),
     }

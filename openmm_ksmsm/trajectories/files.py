@@ -5,30 +5,28 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from ..features import Atoms, Featurizer, Function, as_features
-from ..features.atoms import Indices, Selection
+from ..features.atoms import Selection
 from ..features.definitions import NoTorsions
 from ..model import Model
 from ..spacing import in_run_order
 from ..units import Duration, frame_spacing
 from .cache import Cache, digest, signature
 from .dataset import assemble, short_names
-from .extraction import Recorder, Recording, plan_jobs, run_job
 from .fitting import check_options, fit, with_structures
 from .opening import open_trajectory, open_universe
-from .source import Block, Source
+from .reading import Reading
+from .source import Block
 from .spill import Spill
-from .workers import default_threads, map_in_order
+from .workers import default_threads
 
 Pathlike = str | os.PathLike[str]
 
@@ -120,7 +118,7 @@ def analyze(
         # The stride must run on across consecutive files, which are therefore read in full.
         read_stride = 1 if consecutive and len(paths) > 1 else int(stride)
         threads = 1 if own_code else threads or default_threads()
-        reading = _Reading(store, featurizer, len(atoms), use_box, read_stride, client, threads, verbose)
+        reading = Reading(store, featurizer, len(atoms), use_box, read_stride, client, threads, verbose)
         recordings, features_of = reading.record(paths)
         spill = Spill(len(featurizer.names), store.folder)
         dataset = assemble(
@@ -190,62 +188,3 @@ def _with_default_features(build: Any, notes: list[str]) -> Featurizer:
     if name != "backbone":
         notes.append(f"The selection has no backbone torsions, so the features are {name!r}.")
     return featurizer
-
-
-def _survey(path: str, n_atoms: int) -> tuple[Source, Indices, bool, list[int]]:
-    version = signature(path)  # Taken first: a file that grows from here on is read again next time.
-    source = open_trajectory(path, n_atoms)
-    return source, *source.survey(), version
-
-
-@dataclass(frozen=True)
-class _Reading:
-    """Fills the cache with every `stride`-th frame's features."""
-
-    cache: Cache
-    featurizer: Featurizer
-    n_atoms: int
-    use_box: bool | None
-    stride: int
-    client: Any
-    threads: int
-    verbose: bool
-
-    def record(self, paths: Sequence[str]) -> tuple[list[Recording], Any]:
-        """Return each file's recording, and a function from a file's index to its features."""
-        width, description = len(self.featurizer.names), self.featurizer.description
-        keys = {path: digest(digest(description), self.n_atoms, self.use_box, path) for path in paths}
-        found = {path: self.cache.load_recording(keys[path], path, width, self.stride) for path in paths}
-        read = self._read({path: keys[path] for path, entry in found.items() if entry is None})
-        entries = [found[path] or (read[path], self.stride) for path in paths]
-        recordings = [replace(r, stamps=r.stamps[:: self.stride // stride]) for r, stride in entries]
-
-        def features_of(index: int) -> NDArray[np.float32]:
-            return self.cache.features(keys[paths[index]], width)[:: self.stride // entries[index][1]]
-
-        return recordings, features_of
-
-    def _read(self, keys: dict[str, str]) -> dict[str, Recording]:
-        run = partial(map_in_order, client=self.client, threads=self.threads)
-        bar = partial(tqdm, disable=not (self.verbose and keys))
-        surveys = run(partial(_survey, n_atoms=self.n_atoms), keys)
-        light = self.featurizer.without_structure()
-        plans = []
-        for source, addresses, truncated, version in bar(surveys, "Opening", len(keys), unit="file", delay=1):
-            frames = np.arange(0, len(addresses), self.stride)
-            jobs = plan_jobs(source, frames, addresses[frames], light, self.use_box)
-            plans.append((Recorder(source.name, source.timing, len(addresses), truncated), version, jobs))
-        jobs = [job for _, _, planned in plans for job in planned]
-        recordings = {}
-        total = sum(len(job.frames) for job in jobs)
-        with (
-            closing(run(run_job, jobs)) as parts,
-            bar(desc="Reading", total=total, unit="frame", unit_scale=True) as progress,
-        ):
-            counted = (
-                part for part in parts if progress.update(len(part.stamps) + len(part.unreadable)) or True
-            )
-            for (path, key), (recorder, version, planned) in zip(keys.items(), plans, strict=True):
-                own = islice(counted, len(planned))
-                recordings[path] = self.cache.store_recording(key, version, self.stride, recorder, own)
-        return recordings

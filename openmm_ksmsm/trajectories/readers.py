@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
+import sys
 import threading
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +17,7 @@ import numpy as np
 
 from ..features.atoms import Indices
 from ..features.geometry import box_vectors
+from .dcd import DcdFile
 from .source import Block, Source, Timing
 
 # Readers keep state, and the libraries behind some formats are not thread-safe.
@@ -28,6 +32,14 @@ def reading(path: str) -> Iterator[None]:
             yield
         except Exception as error:
             reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
+            # A reader that failed to open raises again when it is collected, and Python would print that.
+            hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
+            cause: BaseException | None = error
+            while cause is not None:
+                traceback.clear_frames(cause.__traceback__)
+                cause = cause.__context__
+            gc.collect()
+            sys.unraisablehook = hook
             raise ValueError(f"Cannot read {path}: {reason[:200]}") from error
 
 
@@ -62,7 +74,9 @@ class OpenReader(Source):
         self._reader, self._first, self._stop = reader, first, stop
 
     def survey(self) -> tuple[Indices, bool]:
-        return np.arange(self._first, self._stop), False
+        # MDAnalysis drops the broken end of a DCD file without a word.
+        dcd = DcdFile.open(self.name) if os.path.isfile(self.name) else None
+        return np.arange(self._first, self._stop), dcd is not None and dcd.survey()[1]
 
     def read(self, addresses: Indices, atoms: Indices) -> Block:
         block, dimensions = Block.empty(len(addresses), len(atoms)), np.zeros((len(addresses), 6))

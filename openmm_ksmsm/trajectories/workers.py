@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import os
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
+
+from .. import __version__
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,6 +31,8 @@ def map_in_order(
     if client is None and threads == 1:
         yield from map(function, items)
         return
+    if client is not None:
+        _check_workers(client)
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads) if client is None else None
     try:
@@ -43,6 +49,17 @@ def map_in_order(
             future.cancel()
         if pool:
             pool.shutdown()
+
+
+def _check_workers(client: Any) -> None:
+    """Dask waits for ever on a task that no worker can unpack, so look first."""
+    versions = client.run(importlib.metadata.version, "openmm_ksmsm", on_error="return")
+    for worker, version in versions.items():
+        if version != __version__:
+            has = version if isinstance(version, str) else "none"
+            raise ValueError(f"The Dask workers need openmm_ksmsm {__version__}, but {worker} has {has}.")
+    if not versions:
+        warnings.warn("The Dask cluster has no workers yet; waiting for them.", stacklevel=2)
 
 
 def map_on_backend(

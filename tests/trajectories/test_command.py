@@ -1,0 +1,97 @@
+"""`ksmsm analyze`, as typed."""
+
+import numpy as np
+import pytest
+from molecules import benzene, beside, shaken, villin, write_pdb, write_xtc
+
+import openmm_ksmsm as ks
+
+
+def test_one_command_writes_everything(runs, ksmsm, tmp_path):
+    out = tmp_path / "results"
+    out.mkdir()
+    (out / "state_7.pdb").touch()
+    (out / "state_mine.pdb").touch()
+    result = ksmsm(runs.topology, runs.files[0].replace("run0", "run*"))
+    assert result.exit_code == 0
+    model = ks.load(out / "model.ksmsm")
+    assert str(model.summary()) in result.stdout
+    assert "Reading" in result.stderr
+    assert (model.n_states, model.lengths) == (2, (3000,) * 3)
+    assert model.validation is not None
+    assert sorted(path.name for path in out.glob("*.pdb")) == ["state_0.pdb", "state_1.pdb", "state_mine.pdb"]
+    assert len((out / "states.csv").read_text().splitlines()) == 1 + 9000
+    assert (out / "rates.csv").exists()
+    assert model.dt_source in (out / "report.html").read_text()
+
+    again = ksmsm(runs.topology, *runs.files, "--stride", 2, "--skip", "0.2ns", "--n-states", 2, "--json")
+    assert (again["n_states"], again["dt"], again["time_unit"]) == (2, 4.0, "ps")
+    assert again["timescales"][0] == pytest.approx(model.timescales[0], rel=0.15)
+    assert ks.load(out / "model.ksmsm").skip == 50
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        (["--rmsd", "resname LIG"], ["rmsd LIG 900"]),
+        (["--select", "resname LIG"], ["rmsd"]),
+        (
+            ["--distance", "resname LIG", "resid 2 3", "--features", "RMSD"],
+            ["rmsd", "distance LIG 900 - SER 2..ASP 3"],
+        ),
+        (["--select", "name CA"], ["ca_torsion SER 2 - ASP 3"]),
+    ],
+)
+def test_a_ligand_or_a_trace_is_one_option_away(ksmsm, tmp_path, options, names):
+    frames = shaken(beside(villin(4), benzene()), 100)
+    files = write_pdb(tmp_path / "top.pdb", frames), write_xtc(tmp_path / "run.xtc", frames)
+    printed = ksmsm(*files, *options, "--json")
+    assert (printed["feature_names"], printed["n_states"], printed["timescales"]) == (names, 1, [])
+
+
+def test_a_biased_table(runs, ksmsm, tmp_path):
+    psi = runs.features[0][:, 2]
+    header = "#! FIELDS time psi metad.bias\n#! SET min_psi -pi\n#! SET max_psi pi"
+    rows = np.column_stack([0.2 * np.arange(3000), psi, np.linspace(0, 5, 3000)])
+    np.savetxt(tmp_path / "COLVAR", rows, "%.6f", header=header, comments="")
+    printed = ksmsm(tmp_path / "COLVAR", "--json")
+    assert (printed["feature_names"], printed["dt"], printed["n_states"]) == (["psi"], 0.2, 2)
+    assert "not physical" in printed["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["top", "missing*.xtc"], "no file missing"),
+        (["run", "top"], "give a topology"),
+        (["top"], "only one frame"),
+        (["larger", "run"], "has 59 atoms, but the topology has"),
+        (["top", "junk"], "Cannot read"),
+        (["junk.pdb", "run"], "junk.pdb"),
+        (["top", "run", "--select", "resname XYZ"], "is empty"),
+        (["top", "run", "--select", "protein and and"], "cannot be read"),
+        (["top", "run", "--features", "phi"], "Unknown feature"),
+        (["top", "run", "--dt", "10"], "like '2 ns'"),
+        (["top", "run", "--lagtime", "1us"], "lag"),
+        (["top", "run", "--columns", "phi"], "--columns does not apply"),
+        (["top", "run", "table"], "one kind of input"),
+        (["table", "--select", "protein"], "--select does not apply"),
+        (["folder"], "is a folder"),
+    ],
+)
+def test_errors_are_one_line(runs, ksmsm, tmp_path, arguments, message):
+    for name in ("junk.xtc", "junk.pdb"):
+        (tmp_path / name).write_bytes(bytes(range(256)) * 4)
+    np.save(tmp_path / "table.npy", runs.features[0])
+    paths = {
+        "top": runs.topology,
+        "run": runs.files[0],
+        "larger": write_pdb(tmp_path / "larger.pdb", villin(5)),
+    }
+    paths |= {"junk": tmp_path / "junk.xtc", "junk.pdb": tmp_path / "junk.pdb"}
+    paths |= {"table": tmp_path / "table.npy", "folder": tmp_path}
+    result = ksmsm(*(paths.get(word, word) for word in arguments), "--quiet")
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+    assert not (tmp_path / "results" / "model.ksmsm").exists()
