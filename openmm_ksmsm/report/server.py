@@ -38,8 +38,8 @@ class LivePage:
         """Read what the runs have written since. Trouble is shown on the page, and may pass."""
         try:
             self._take(self.follower.refresh(), "")
-        except (OSError, ValueError) as error:
-            self._take(False, str(error))
+        except Exception as error:  # One failed estimate must not end a week of watching.
+            self._take(False, str(error) if isinstance(error, OSError | ValueError) else repr(error))
 
     def _take(self, changed: bool, problem: str) -> None:
         follower = self.follower

@@ -8,8 +8,8 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from .table import Table, unnamed
 
 
-def read_array(path: Path) -> Table:
-    """Return the table in a .npy file, as a memory map."""
+def read_array(path: Path, mapped: bool) -> Table:
+    """Return the table in a .npy file, as a memory map if `mapped`."""
     try:
         values: np.ndarray = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
@@ -17,6 +17,7 @@ def read_array(path: Path) -> Table:
             f"{path} is not a complete .npy file of plain numbers ({error}). "
             "Save each run as one (frames, features) array with numpy.save."
         ) from error
+    values = values if mapped else np.array(values)
     names = values.dtype.names
     if names:
         values = structured_to_unstructured(values)

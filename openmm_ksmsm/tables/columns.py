@@ -67,10 +67,12 @@ def find_roles(table: Table) -> Roles:
     with np.errstate(invalid="ignore"):
         steps = np.diff(sample, axis=1).reshape(-1, len(table.names))
     # Restarts set a clock back now and then; no observable rises in nearly every frame.
-    # Elsewhere than in the first column, it must also tick evenly.
+    # Unless it is the first column or called a time, it must also tick evenly.
     ticks = steps > 0
     if ticks.any():
-        ticks[:, 1:] &= np.isclose(steps[:, 1:], np.median(steps[:, 1:], axis=0), rtol=0.01, atol=0)
+        excused = [index == 0 or "time" in name.lower() for index, name in enumerate(table.names)]
+        typical = np.median(steps[:: len(steps) // 100 + 1], axis=0)
+        ticks &= (np.abs(steps - typical) <= 0.01 * typical) | excused
     rises = dict(zip(table.names, ticks.sum(axis=0) >= max(0.95 * len(steps), 5), strict=True))
     falls = dict(zip(table.names, (steps < 0).sum(axis=0) > 0.2 * len(steps), strict=True))
     empty = dict(zip(table.names, np.isfinite(sample).sum(axis=(0, 1)) == 0, strict=True))
@@ -80,7 +82,7 @@ def find_roles(table: Table) -> Roles:
 
     # "T" is also a temperature.
     times = [n for n in numeric if _TIME.fullmatch(n.lower()) and ("time" in n.lower() or not falls[n])]
-    counts = [name for name in numeric if _COUNTER.fullmatch(name.lower())]
+    counts = [name for name in numeric if _COUNTER.fullmatch(name.lower()) and not falls[name]]
     biases = [name for name in numeric if _BIAS.search(name.lower())]
     bookkeeping = [name for name in table.names if _BOOKKEEPING.fullmatch(name.lower())]
     rising = [name for name in numeric if rises[name] and name not in biases and len(numeric) > 1]
@@ -91,7 +93,8 @@ def find_roles(table: Table) -> Roles:
     if table.program == "PLUMED" and clock == "time":
         unit = 1.0
 
-    run = next((name for name in table.names if _RUN.fullmatch(name.lower())), None)
+    runs = [name for name in table.names if _RUN.fullmatch(name.lower())]
+    run = next((name for name in runs if np.all(table.column(name) % 1 == 0)), None)
     # A PLUMED bias also prints its force, work and so on under its own label.
     labels = tuple(name.split(".")[0] + "." for name in biases if "." in name)
     components = [name for name in numeric if name.startswith(labels) and not name.endswith("_fict")]
@@ -172,10 +175,10 @@ def find_periods(tables: list[Table], names: list[str]) -> dict[str, float]:
 
 
 def _period(name: str, low: float, high: float, jump: float) -> float | None:
-    if _DEGREES.search(name):
-        return 360.0
-    if _RADIANS.search(name):
-        return _TURN
+    for unit, period in ((_DEGREES, 360.0), (_RADIANS, _TURN)):
+        # Outside brackets, "rad" may be a radius, which must not be wrapped.
+        if unit.search(name) and (name.endswith((")", "]")) or high - low <= 1.001 * period):
+            return period
     for period in (_TURN, 360.0):
         slack = 1e-3 * period
         fits = any(low >= start - slack and high <= start + period + slack for start in (-period / 2, 0))

@@ -20,6 +20,7 @@ from .text import read_text
 
 Columns: TypeAlias = Iterable[str | int] | str
 
+_MAPPED = 200  # Each memory map keeps its file open, and some systems allow only 256 open files.
 _SUFFIXES = (".npy", ".csv", ".tsv", ".tab", ".txt", ".dat", ".xvg", ".colvar", ".colvars.traj")
 
 
@@ -101,7 +102,10 @@ def read_tables(
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError("A file is listed twice, which would count its transitions twice.")
     spacing = frame_spacing(dt)
-    files = [[read_array(path)] if path.suffix.lower() == ".npy" else read_text(path) for path in paths]
+    files = [
+        [read_array(path, mapped=index < _MAPPED)] if path.suffix.lower() == ".npy" else read_text(path)
+        for index, path in enumerate(paths)
+    ]
     files = [[_joined(list(same)) for _, same in groupby(file, lambda table: table.names)] for file in files]
     tables = [table for file in files for table in file]
     roles = [find_roles(table) for table in tables]
@@ -166,8 +170,9 @@ def _choose(tables: list[Table], roles: list[Roles], columns: Columns) -> tuple[
     names = [name for name, exact in asked.items() if exact or name not in counters | others]
     if not names:
         raise ValueError(f"{first.source} has no column to analyse besides {listed(asked)}.")
-    for table in tables:
-        extra = [] if columns else [name for name in table.names if name not in {*names, *counters, *others}]
+    expected = {*names, *counters, *others}
+    for table in {table.names: table for table in reversed(tables)}.values():
+        extra = [] if columns else [name for name in table.names if name not in expected]
         if missing := [name for name in names if name not in table.names]:
             problem = f"{_place(table)} lacks {listed(missing)}, which {_place(first)} has"
         elif extra:

@@ -51,8 +51,10 @@ def test_the_clock_is_never_a_feature_and_has_no_invented_unit(write, name, dt, 
     assert any("--dt" in note for note in tables.notes) == (dt is None)
 
 
-def test_a_temperature_is_no_clock(write):
-    assert read_tables(write({"T": 300 + X, "T (K)": 300 + Y})).feature_names == ("T", "T (K)")
+def test_observables_with_a_counters_name_stay(write):
+    columns = {"T": 300 + X, "T (K)": 300 + Y, "index": X, "rep": Y}
+    tables = read_tables(write(columns | {"wall time": np.cumsum(Y**2), "Time (ps)": FRAME}))
+    assert (tables.feature_names, len(tables.features)) == (tuple(columns), 1)
 
 
 def test_the_time_cannot_be_chosen(write):
@@ -151,6 +153,7 @@ def test_bias_bookkeeping_and_lookalikes(write):
         ("a", 180 * X, None),
         ("a", 180 * np.sin(FRAME / 9), None),
         ("epsilon", X / 2, None),
+        ("gyration_rad", 12 + 2 * X, None),
     ],
 )
 def test_angles_are_recognised(write, name, values, radians):
