@@ -1,6 +1,7 @@
 """PCCA+ against deeptime and pyGPCCA: crispness and time on random metastable matrices.
 
 Run this file for the table of crispness; ``analysis/benchmark.py`` runs `CASES`.
+pyGPCCA pins an old Jinja2, so install it with ``pip install --no-deps pygpcca docrep``.
 """
 
 import time
@@ -10,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import openmm_ksmsm as ks
+from openmm_ksmsm.applications import sqra
 
 SIZES = [(200, 3), (200, 12), (500, 4), (500, 8), (1000, 3), (1000, 6), (2000, 12)]
 
@@ -82,7 +84,7 @@ def sqra_grid():
     axis = np.linspace(-2, 2, 300)
     x, y = np.meshgrid(axis, axis, indexing="ij")
     start = time.process_time()
-    rates = ks.applications.sqra(np.exp(-4 * (x**2 - 1) ** 2 - 4 * y**2), spacing=axis[1] - axis[0])
+    rates = sqra(np.exp(-4 * (x**2 - 1) ** 2 - 4 * y**2), spacing=axis[1] - axis[0])
     macro = ks.pcca(rates, 2, generator=True)
     seconds = time.process_time() - start
     assert np.allclose(macro.stationary_distribution, 0.5, atol=1e-3)

@@ -35,7 +35,7 @@ def limit_distribution(process: MicroProcess, start: Array | None = None) -> Arr
 
 def _stationary(process: MicroProcess) -> Array:
     """Return the stationary distribution of an irreducible process."""
-    balanced = _by_detailed_balance(process) if process.is_sparse else None
+    balanced = _by_detailed_balance(process) if process.is_sparse else _by_dense_balance(process.rates)
     if balanced is not None:
         return balanced
     if process.size <= 32 or (process.is_sparse and process.size <= MOST_DENSE_STATES):
@@ -49,7 +49,7 @@ def _stationary(process: MicroProcess) -> Array:
     for step in range(100):
         previous, weights = weights, np.abs(solve(weights * process.exits))
         weights /= weights.sum()
-        if np.allclose(weights, previous, rtol=1e-8, atol=1e-300):
+        if np.allclose(weights, previous, rtol=1e-6, atol=1e-300):
             break
         # Slow convergence means a process so slow that elimination has lost digits to cancellation.
         if step == 1 and not process.is_sparse:
@@ -74,6 +74,29 @@ def _by_detailed_balance(process: MicroProcess) -> Array | None:
     if np.abs(level[source] - level[sink] + np.log(forward.data) - np.log(backward.data)).max() > 1e-9:
         return None
     weights = np.exp(level - level.max())
+    return weights / weights.sum()
+
+
+def _by_dense_balance(rates: Array) -> Array | None:
+    """Do the same for a dense matrix, where the tree is a few breadth-first levels."""
+    weights, front = np.ones(len(rates)), np.zeros(1, dtype=np.intp)
+    left = np.arange(1, len(rates))
+    with np.errstate(all="ignore"):
+        while left.size:
+            ancestor = front[rates[np.ix_(front, left)].argmax(axis=0)]
+            weights[left] = weights[ancestor] * rates[ancestor, left] / rates[left, ancestor]
+            reached = rates[ancestor, left] > 1e-250
+            if not reached.any():
+                return None
+            front, left = left[reached], left[~reached]
+        for first in range(0, len(rates), 64):
+            rows = slice(first, first + 64)
+            forward, back = (
+                weights[rows, None] * rates[rows, first:],
+                (weights[first:, None] * rates[first:, rows]).T,
+            )
+            if not (np.abs(forward - back) <= 1e-12 * forward + 1e-280).all():
+                return None
     return weights / weights.sum()
 
 

@@ -126,22 +126,23 @@ def _optimise(points: Array, corners: Indices, start: Array, method: Method, eff
     centres = (start[1:] / start[0]).T[: 0 if everything else None]
     if not everything:
         rows = np.union1d(rows, np.concatenate([corners, _lowest_rows(points, start, np.inf)]))
-    found, current = [start], start
+    # Restarts are worth their cost only once the rows that bind are known.
+    found, current, restarts = [start], start, effort if everything else 0
     for _ in range(60):
         subset = np.vstack([points[rows], centres])
         if method == "lp":
             path = [_linear_programme(subset, points[corners])]
         else:
-            path = [_transform(facets) for facets in ascend(subset, (current[1:] / current[0]).T, effort)]
-        if not path:
-            break
-        steps = [
-            _feasible(points, transform[1:]) for transform in path[:-1][:: 1 + len(path) // 3] + path[-1:]
-        ]
+            path = [_transform(facets) for facets in ascend(subset, (current[1:] / current[0]).T, restarts)]
+        path = path or [current]
+        sampled = path[:-1][:: 1 + len(path) // 3] + path[-1:]
+        steps = [_feasible(points, transform[1:]) for transform in sampled]
         found += steps
         missing = np.setdiff1d(rows if everything else _lowest_rows(points, path[-1], -1e-9), rows)
         if len(missing) == 0 or (method != "lp" and _crispness(path[-1]) - _crispness(steps[-1]) < 1e-7):
-            break
+            if restarts == effort or method == "lp":
+                break
+            restarts = effort
         rows = np.union1d(rows, missing)
         current = steps[-1] if steps[-1][0].min() > 1e-9 * start[0].min() else start
     return found[-1:] if method == "lp" else found

@@ -204,7 +204,7 @@ def refined(process: MicroProcess, weights: Array, basis: Array, decay: float) -
     """Return `basis` whitened under `weights`, with the extra digits that a very rare state needs.
 
     Its membership must be accurate, in the other wells, to a fraction of its tiny population. Steps of
-    inverse iteration, shifted by a tenth of the fastest kept `decay`, make errors relative to the local values.
+    inverse iteration, shifted by a tenth of the fastest kept `decay`, make errors relative to local values.
     """
     basis = whitened(basis, weights)
     if basis.size == 0 or np.abs(basis).max() < 1e4 or not process.can_factorise:
