@@ -35,7 +35,7 @@ class Comparison:
     """Each method's answer for one protein, seen through one kind of observable. Times are in ps."""
 
     plain: float
-    published: list[float]
+    published: list[ks.Model]
     model: ks.Model
     modes: dict[str, Series]
 
@@ -74,7 +74,7 @@ def compare(folder: Path, feature: str, reference: Reference) -> Comparison:
     if model.n_states > 1:
         rates, vectors = np.linalg.eig(model.macro.rate_matrix)
         modes["default"] = np.asarray(model.memberships[0]) @ vectors[:, np.argsort(-rates.real)[1]].real
-    return Comparison(plain.timescales(window * DT)[0], [slowest(recipe) for recipe in recipes], model, modes)
+    return Comparison(plain.timescales(window * DT)[0], recipes, model, modes)
 
 
 def slowest(model: ks.Model) -> float:
@@ -86,7 +86,7 @@ def timescale_row(comparison: Comparison, reference: Reference) -> list[str]:
     if len(model.timescales):
         low, high = map(format_number, model.timescale_intervals[0])
         ours = f"{format_number(slowest(model))} ({low} to {high})"
-    others = map(format_number, [reference.timescale, comparison.plain, *comparison.published])
+    others = map(format_number, [reference.timescale, comparison.plain, *map(slowest, comparison.published)])
     return [*others, ours, f"{slowest(model) / reference.timescale:.2f}"]
 
 
@@ -116,6 +116,7 @@ def draw(
     time = np.arange(len(fraction))[shown] * DT / 1000
     figure, axes = plt.subplots(3, 2, figsize=(11, 7), layout="constrained", height_ratios=(2, 3, 3))
     styles = {"plain EDMD": ("#9ecae1", 0.4), "published, M = 2": ("#e6802e", 0.7), "default": ("black", 1.0)}
+    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 0.98), "frameon": False, "columnspacing": 1}
     for (top, middle, bottom), (name, comparison) in zip(axes.T, found.items(), strict=True):
         top.plot(time, fraction[shown], color="0.5", linewidth=0.3)
         top.set(
@@ -125,15 +126,18 @@ def draw(
             scaled = (mode - mode.mean()) / mode.std() * np.sign(np.corrcoef(mode, fraction)[0, 1])
             middle.plot(time, scaled[shown], color=styles[label][0], linewidth=styles[label][1], label=label)
         middle.set(xlabel="time (ns)", ylabel="slowest mode", xlim=(0, time[-1]))
-        middle.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=3, frameon=False)
+        middle.legend(ncols=3, **above)
         bottom.axhline(reference.timescale, color="0.5", linestyle="--", label="native contacts")
-        bottom.plot(GROUPS, comparison.published, "o-", color="#e6802e", label="published")
+        bottom.plot(
+            GROUPS, list(map(slowest, comparison.published)), "o-", color="#e6802e", label="published"
+        )
         bottom.plot(1, comparison.plain, "o", color="#9ecae1", label="plain EDMD")
         if len(comparison.model.timescales):
-            bottom.axhline(slowest(comparison.model), color="black", label="default, with its interval")
+            bottom.axhline(slowest(comparison.model), color="black", label="default")
             bottom.axhspan(*comparison.model.timescale_intervals[0], color="black", alpha=0.08, linewidth=0)
-        bottom.set(xlabel="groups, M", ylabel="slowest timescale (ps)", ylim=(0, 1.6 * reference.timescale))
-        bottom.legend(loc="lower right", ncols=2, frameon=False)
+        bottom.set(xlabel="groups, M", ylabel="slowest timescale (ps)")
+        bottom.set_ylim(bottom=0)
+        bottom.legend(ncols=4, **above)
     figure.savefig(path, dpi=110)
     plt.close(figure)
 
@@ -158,6 +162,10 @@ def study(files: list[str], out: Path, foldings: int, temperature: float | None,
         for label, comparison in found.items():
             timescales.append([name, label, *timescale_row(comparison, reference)])
             rates.append([name, label, *rate_row(comparison.model, fraction, reference)])
+            if comparison.model.n_states == 1:  # show what two imposed states give
+                rates.append(
+                    [name, f"{label}, M = 2", *rate_row(comparison.published[1], fraction, reference)]
+                )
             write_report(comparison.model, folder / f"{label}.html", title=f"{name}, {label}")
         draw(name, fraction, reference, found, folder / "modes.png")
     first = ["protein", "observable"]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from numbers import Real
 from os import PathLike
 from time import monotonic
@@ -161,8 +163,11 @@ class KSReporter:
         """Call ``callback(event)`` for every `Event` of one kind, such as ``"new state"``; None means all."""
         if kind is not None and kind not in get_args(EventKind):
             raise ValueError(f"There is no event {kind!r}; choose from {', '.join(get_args(EventKind))}.")
-        if not callable(callback):
-            raise TypeError(f"The callback must be a function that takes an event, not {callback!r}.")
+        try:
+            with suppress(ValueError):  # some built-in functions have no signature
+                inspect.signature(callback).bind(None)
+        except TypeError:
+            raise TypeError(f"The callback must be a function of one event, not {callback!r}.") from None
         self._monitor.listeners.append((kind, callback))
 
     def new_trajectory(self) -> None:

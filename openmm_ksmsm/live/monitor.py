@@ -160,6 +160,8 @@ class Monitor:
         self._online, self._built_for = OnlineEstimator(**self._options()), self._basis()
 
     def _publish(self, model: Model) -> None:
+        while self._recorder.rewinds:
+            self.tracker.rewind(self._recorder.rewinds.popleft())
         self.model, events = self.tracker.update(model)
         estimate = Estimate.of(self.model)
         self._writer.add_record(estimate)

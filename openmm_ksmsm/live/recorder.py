@@ -33,12 +33,15 @@ class Recorder:
     ----------
     blocks : deque
         (first frame, trajectory, features) of what was stored, for the running estimate to take.
+    rewinds : deque
+        The trajectory lengths after each rewind, for the same.
     journal : Journal
     """
 
     def __init__(self, writer: Writer, interval: int) -> None:
         self.writer, self.interval = writer, interval
         self.blocks: deque[tuple[int, int, NDArray[np.float32]]] = deque()
+        self.rewinds: deque[tuple[int, ...]] = deque()
         self.journal = Journal(writer)
         self.closed = False
         self._mutex = writer.mutex
@@ -74,6 +77,7 @@ class Recorder:
 
     def open(self) -> None:
         """Begin to write."""
+        self._process = os.getpid()
         self.writer.start(self.header)
         self.sample = Sample(self.writer)
         self.commit()
@@ -227,6 +231,7 @@ class Recorder:
         aside = self.writer.rewind(kept)
         with self._mutex:
             self.blocks.clear()
+            self.rewinds.append(tuple(self.writer.progress.lengths))
             self.sample.rewind(kept)
         self.journal.say(
             "rewind",

@@ -57,6 +57,13 @@ class Tracker:
             self._remember(model, list(model.state_names), np.arange(len(model.lengths)))
         self._converged = relative_error(model) <= self.precision
 
+    def rewind(self, lengths: Sequence[int]) -> None:
+        """Forget the frames beyond these trajectory lengths: others will take their place."""
+        end = _APART * (len(lengths) - 1) + lengths[-1] if lengths else 0
+        for name, (frames, seen) in self._memory.items():
+            self._memory[name] = np.minimum(frames, end), np.minimum(seen, end)
+        self._told = {key: min(self._told.get(key, 0), length - 1) for key, length in enumerate(lengths)}
+
     def update(self, model: Model, keys: Sequence[int] | None = None) -> tuple[Model, list[Event]]:
         """Return the model with `state_names`, and what changed since the last one.
 

@@ -7,6 +7,7 @@ import shutil
 import threading
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import asdict
 from json import dumps
 from os import PathLike
@@ -142,8 +143,10 @@ class Writer:
     def release(self) -> None:
         """Let another writer in. A folder in which nothing was recorded is removed."""
         self._lock.release()
-        if self._created and not self.header:
-            shutil.rmtree(self.path, ignore_errors=True)
+        with suppress(OSError):
+            if self._created and set(os.listdir(self.path)) <= {layout.LOCK}:
+                (self.path / layout.LOCK).unlink(missing_ok=True)
+                self.path.rmdir()
 
     def _commit(self) -> None:
         with self.mutex:

@@ -55,6 +55,7 @@ def disk(monkeypatch):
         ({"lagtime": 2.0}, "ambiguous"),
         ({"windw": 10}, "windw"),
         ({"callback": "print"}, "callback"),
+        ({"callback": lambda: None}, "callback"),
         ({"log": True}, "log"),
         ({"log": "no/such/folder/log.csv"}, "log.csv"),
         ({"append": True, "overwrite": True}, "exclude"),

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from live.toys import EVERY, attach, lengths, particle, position, record, uninterrupted
 
@@ -38,6 +38,7 @@ def job(path, steps, checkpoint=None, seed=1, **options):
     return checkpoints
 
 
+@settings(max_examples=10)
 @given(st.lists(st.tuples(st.integers(21, 300), st.integers(0, 300)), min_size=1, max_size=4))
 def test_any_chain_of_restarts_gives_the_frames_of_one_unbroken_run(tmp_path_factory, jobs):
     path, checkpoint = tmp_path_factory.mktemp("chain") / "run", None

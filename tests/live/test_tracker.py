@@ -63,6 +63,14 @@ def test_names_survive_a_restart_and_a_change_in_the_order_of_trajectories():
     assert step(tracker, "000022", "1110", keys=[1, 0]) == ("BAD", [("new state", "D")])
 
 
+def test_frames_that_a_rewind_replaced_do_not_decide_names():
+    tracker = Tracker()
+    step(tracker, "0011" + "0" * 10 + "1" * 10)
+    tracker.rewind([40])
+    model, events = tracker.update(Labelled(("0011" + "1" * 10 + "0" * 10,)))
+    assert model.state_names == ("A", "B") and [event.states for event in events] == [("B", "A")]
+
+
 def test_each_transition_is_announced_once_and_none_across_trajectories():
     tracker = Tracker()
 
