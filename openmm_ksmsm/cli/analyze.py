@@ -6,6 +6,7 @@ import glob
 import json
 import os
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -120,7 +121,7 @@ def analyze(inputs: tuple[str, ...], out: Path, as_json: bool, quiet: bool, **se
       ksmsm analyze top.pdb run*.xtc --distance "resname LIG" "resid 84 99"
       ksmsm analyze COLVAR --columns phi,psi
     """
-    from ..report import write_csv, write_report
+    from ..report import preload, write_csv, write_report
     from ..validation import validate
 
     paths = _expand(inputs)
@@ -131,6 +132,7 @@ def analyze(inputs: tuple[str, ...], out: Path, as_json: bool, quiet: bool, **se
         name: given.pop(name) for name in ("n_states", "window", "lagtime", "skip", "method") if name in given
     }
     kind = _kind_of(paths, given)
+    Thread(target=preload).start()  # Matplotlib loads while the compiled loops run.
     if kind == "trajectories":
         model, features = _from_trajectories(paths, given, options, out / "cache", not quiet)
     elif kind == "tables":

@@ -61,9 +61,11 @@ class DcdFile(Source):
                 f"{self.name} is damaged from frame {addresses[damaged[0]]:,} on; copy it again."
             )
         block = Block.empty(len(rows), len(atoms))
-        picked = (
-            axes[:, :, atoms + 1] if len(rows) == len(axes) else axes[np.ix_(rows, np.arange(3), atoms + 1)]
-        )
+        # Neither way touches the solvent.
+        if len(rows) == len(axes):
+            picked = axes[:, :, : atoms[-1] + 2].take(atoms + 1, axis=2)
+        else:
+            picked = axes[np.ix_(rows, np.arange(3), atoms + 1)]
         for axis in range(3):
             block.positions[:, :, axis] = picked[:, axis]
         if "cell" in (self._frame.names or ()):

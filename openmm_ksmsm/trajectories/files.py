@@ -166,13 +166,12 @@ def _first_frame(paths: Sequence[str], n_atoms: int, cache: Cache) -> tuple[Any,
         if entry := cache.load(key, version):
             return entry["positions"], entry["box"]
         source = open_trajectory(path, n_atoms)
-        if (
-            len(addresses := source.survey()[0])
-            and (block := source.read(addresses[:1], np.arange(n_atoms))).present[0]
-        ):
-            positions, box = 0.1 * block.positions[0].astype(float), 0.1 * block.boxes[0]
-            cache.store(key, version, positions=positions, box=box)
-            return positions, box
+        for address in source.beginning():
+            block = source.read(np.array([address]), np.arange(n_atoms))
+            if block.present[0]:
+                positions, box = 0.1 * block.positions[0].astype(float), 0.1 * block.boxes[0]
+                cache.store(key, version, positions=positions, box=box)
+                return positions, box
     raise ValueError(f"There are no whole frames to analyse in {paths[0]}.")
 
 

@@ -54,6 +54,10 @@ class Source(ABC):
     def survey(self) -> tuple[Indices, bool]:
         """Return the address of each frame, and whether a broken last frame was left out."""
 
+    def beginning(self) -> Indices:
+        """Return the addresses of the first few frames."""
+        return self.survey()[0][:100]
+
     @abstractmethod
     def read(self, addresses: Indices, atoms: Indices) -> Block:
         """Read frames at rising addresses, which need not be consecutive; `atoms` are sorted too."""

@@ -70,6 +70,11 @@ class XtcFile(Source):
             )
         return found, position < size
 
+    def beginning(self) -> Indices:
+        data = self._map(0, self._largest_frame)
+        starts = np.empty(len(data) // _HEADER_SIZE + 1, np.int64)
+        return starts[: _find_frames(data, self.n_atoms, starts)]
+
     def read(self, addresses: Indices, atoms: Indices) -> Block:
         data = self._map(addresses[0], addresses[-1] + self._largest_frame)
         starts = addresses - addresses[0]
@@ -112,8 +117,18 @@ class XtcFile(Source):
 
 
 @compiled
-def _word(data: Bytes, at: int) -> int:
-    return int(data[at]) << 24 | int(data[at + 1]) << 16 | int(data[at + 2]) << 8 | int(data[at + 3])
+def _window(data: Bytes, position: int) -> int:
+    """At least 57 bits from bit `position` on, at the top of a word. The end of `data` is never passed."""
+    at = min(position >> 3, len(data) - 8)
+    word = 0
+    for byte in range(8):  # Compiles to one load.
+        word = word << 8 | data[np.uint64(at) + np.uint64(byte)]
+    return word << (position - 8 * at & 63)
+
+
+@compiled
+def _top(word: int, count: int) -> int:
+    return word >> 1 >> (63 - count) & ((1 << count) - 1)
 
 
 @compiled
@@ -122,8 +137,8 @@ def _find_frames(data: Bytes, n_atoms: int, starts: Indices) -> int:
     count = starts[0] = 0
     while starts[count] + _HEADER_SIZE <= len(data):
         at = starts[count]
-        end = at + _HEADER_SIZE + (_word(data, at + _HEADER_SIZE - 4) + 3) // 4 * 4
-        if _word(data, at) != _MAGIC or _word(data, at + 4) != n_atoms or end > len(data):
+        end = at + _HEADER_SIZE + ((_window(data, 8 * (at + _HEADER_SIZE - 8)) & 0xFFFFFFFF) + 3) // 4 * 4
+        if _window(data, 8 * at) != _MAGIC << 32 | n_atoms or end > len(data):
             break
         count += 1
         starts[count] = end
@@ -131,29 +146,24 @@ def _find_frames(data: Bytes, n_atoms: int, starts: Indices) -> int:
 
 
 @compiled
-def _bits(data: Bytes, position: int, count: int) -> int:
-    """Up to eight bits from bit `position` on. The end of `data` is never passed."""
-    last = np.uint64(len(data) - 1)
-    at = np.uint64(position >> 3)
-    pair = np.int64(data[min(at, last)]) << 8 | np.int64(data[min(at + np.uint64(1), last)])
-    return (pair >> (16 - (position & 7) - count)) & ((1 << count) - 1)  # type: ignore[return-value]
+def _number(word: int, count: int) -> int:
+    """The top `count` bits as a number, which the format stores lowest byte first."""
+    swapped = 0
+    for byte in range(8):
+        swapped = swapped << 8 | word >> 8 * byte & 255
+    whole = count & ~7
+    return swapped & ((1 << whole) - 1) | _top(word << whole, count & 7) << whole
 
 
 @compiled
-def _triple(data: Bytes, position: int, count: int, range_y: int, range_z: int) -> tuple[int, int, int]:
-    """Split a number of up to 72 bits, stored lowest byte first, into its three mixed-radix digits."""
-    low = high = 0
-    for shift in range(0, count, 8):
-        byte = _bits(data, position + shift, min(8, count - shift))
-        if shift < 32:
-            low |= byte << shift
-        else:
-            high |= byte << (shift - 32)
-    # Unsigned division is the faster one.
-    by_y, by_z, upper = np.uint64(range_y), np.uint64(range_z), np.uint64(0)
-    if high >> 30:
-        upper, high = np.uint64(high // range_z << 32), high % range_z
-    number = np.uint64(high << 32 | low)
+def _triple(first: int, second: int, count: int, range_y: int, range_z: int) -> tuple[int, int, int]:
+    """Split a number of up to 72 bits into three mixed-radix digits; `second` starts 32 bits later."""
+    by_y, by_z = np.uint64(range_y), np.uint64(range_z)  # Unsigned division is the faster one.
+    if count <= 56:
+        upper, number = np.uint64(0), np.uint64(_number(first, count))
+    else:
+        high = _number(second, count - 32)
+        upper, number = np.uint64(high // range_z << 32), np.uint64(high % range_z << 32 | _number(first, 32))
     rest = upper + number // by_z
     return np.int64(rest // by_y), np.int64(rest % by_y), np.int64(number % by_z)  # type: ignore[return-value]
 
@@ -185,16 +195,17 @@ def _unpack(
         while atom <= atoms[-1]:
             if apart:
                 for axis in range(3):
-                    scratch[atom, axis] = 0
-                    for _ in range(_bit_length(layout[f, 6 + axis])):
-                        scratch[atom, axis] = scratch[atom, axis] << 1 | _bits(data, position, np.int64(1))
-                        position += 1
+                    count = _bit_length(layout[f, 6 + axis])
+                    scratch[atom, axis] = _top(_window(data, position), count)
+                    position += count
                 x, y, z = scratch[atom, 0], scratch[atom, 1], scratch[atom, 2]
             else:
-                x, y, z = _triple(data, position, full, range_y, range_z)
+                x, y, z = _triple(
+                    _window(data, position), _window(data, position + 32), full, range_y, range_z
+                )
             x, y, z = x + layout[f, 3], y + layout[f, 4], z + layout[f, 5]
             position += full
-            code, change = _bits(data, position, np.int64(6)), 0
+            code, change = _window(data, position) >> 58 & 63, 0
             position += 1
             if code >= 32:
                 run, change = (code - 32) // 3, (code - 32) % 3 - 1
@@ -206,7 +217,7 @@ def _unpack(
             scratch[row, 0], scratch[row, 1], scratch[row, 2] = x, y, z
             for step in range(run):
                 size = ranges[small]
-                dx, dy, dz = _triple(data, position, small, size, size)
+                dx, dy, dz = _triple(_window(data, position), _window(data, position + 32), small, size, size)
                 x, y, z = x + dx - size // 2, y + dy - size // 2, z + dz - size // 2
                 position += small
                 row = atom + step + 1 if step else atom
