@@ -93,7 +93,7 @@ def _charts(model: Model, history: Sequence[Estimate]) -> dict[str, Any]:
                 for feature in telling_features(model, 2)
             ],
         }
-    if len(history) > 1 and any(estimate.timescales for estimate in history):
+    if len(history) > 1 and any(e.timescales for e in (history if n > 1 else history[-1:])):
         charts["convergence"] = _svg(
             partial(figures.plot_convergence, history, dt=model.dt), rows, (84, 12, 42, 6)
         )

@@ -112,8 +112,9 @@ def plot_convergence(history: Sequence[Estimate], ax: Axes | None = None, *, dt:
             curves[process, :, column] = time, *estimate.timescale_intervals[process]
     lengths = np.array([estimate.frames for estimate in history]) * (dt or 1.0)
     size, unit = readable_unit(lengths[-1] / 2, "ps" if dt else "frames")
-    # Early intervals span decades, and would flatten everything that follows.
-    seen = np.concatenate([curves[:, 0].ravel(), curves[:, 1:, len(history) // 2 :].ravel()])
+    # Early estimates span decades, and would flatten everything that follows.
+    end = lengths[np.isfinite(curves[0, 0])][-1]
+    seen = np.concatenate([curves[:, 0, lengths >= end / 10], curves[:, 1:, lengths >= end / 2]], axis=None)
     limits = log_axis(ax.yaxis, seen, partial(format_time, unit=history[-1].time_unit))
     for process, (time, low, high) in enumerate(curves):
         color = process_color(process)
