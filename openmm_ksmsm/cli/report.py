@@ -11,7 +11,7 @@ import click
     "--out",
     "-o",
     type=click.Path(path_type=Path),
-    help="An .html file, or a folder for report.html, the CSV files and the structures. "
+    help="An .html file, or a folder for report.html, the model, the CSV files and the structures. "
     "By default, an .html file beside the first input.",
 )
 @click.option("--title", help="The report's title. By default, the names of the files analysed.")
@@ -29,7 +29,7 @@ def report(
     """
     from ..live import history
     from ..loading import load, load_runs
-    from ..report import write_csv, write_report
+    from ..report import write_report, write_results
     from ..report.page import title_of
     from ..store import Run, is_run
     from ..validation import validate
@@ -55,12 +55,8 @@ def report(
         out = beside.with_name(
             "report.html" if beside.name == "model.ksmsm" else f"{beside.name.removesuffix('.ksmsm')}.html"
         )
-    elif out.suffix.lower() not in (".html", ".htm"):
-        write_csv(model, out)
-        if model.structures:
-            model.write_structures(out)
-        out = out / "report.html"
-    write_report(
+    write = write_report if out.suffix.lower() in (".html", ".htm") else write_results
+    page = write(
         model, out, title=title, history=history(run) if run else (), events=run.events() if run else ()
     )
-    click.echo(f"{model.summary()}\n\nThe report is {out}")
+    click.echo(f"{model.summary()}\n\nThe report is {page}")

@@ -5,8 +5,9 @@ from typing import Any
 
 from .export import write_csv
 from .page import write_report
+from .results import write_results
 
-__all__ = ["preload", "write_csv", "write_report"]
+__all__ = ["preload", "write_csv", "write_report", "write_results"]
 
 
 def preload() -> None:

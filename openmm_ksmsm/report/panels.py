@@ -73,7 +73,7 @@ def _charts(model: Model, history: Sequence[Estimate]) -> dict[str, Any]:
     height = 240 if len(model.lengths) > 12 else 56 + min(24 * n + 10, 16 * n + 34)
     charts: dict[str, Any] = {
         "states": _svg(
-            partial(figures.plot_states, model),
+            partial(figures.plot_states, model, legend=False),
             (_FULL, height),
             (80 if len(model.lengths) > 12 else 50, 20, 42, 4),
         )
@@ -86,10 +86,14 @@ def _charts(model: Model, history: Sequence[Estimate]) -> dict[str, Any]:
                 (0, 0, 0, 0),
             ),
             "exit_rates": _svg(partial(figures.plot_exit_rates, model), rows, (48, 16, 42, 6)),
-            "rebinding": _svg(partial(figures.plot_rebinding, model), (_THIRD, 80), (16, 16, 24, 2)),
+            "rebinding": _svg(partial(figures.plot_rebinding, model), (_THIRD, 94), (16, 16, 40, 2)),
             "features": _svg(partial(figures.plot_features, model), third, (12, 14, 42, 4)),
             "distributions": [
-                _svg(partial(figures.plot_distribution, model, feature=feature), third, (14, 14, 42, 6))
+                _svg(
+                    partial(figures.plot_distribution, model, feature=feature, legend=False),
+                    third,
+                    (14, 14, 42, 6),
+                )
                 for feature in telling_features(model, 2)
             ],
         }

@@ -36,7 +36,7 @@ def test_the_figures_tutorial(tmp_path, monkeypatch):
         simulation.step(10_000)
     run_snippets("watch.md")
     pyplot.close("all")
-    assert all(Path(name).stat().st_size for name in ("states.pdf", "report.html", "tables/states.csv"))
+    assert all(Path(name).stat().st_size for name in ("states.pdf", "report.html", "results/states.csv"))
     assert all(f"`{name}(" in (DOCS / "watch.md").read_text("utf-8") for name in figures.__all__)
 
 

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from ...units import format_time, readable_unit
-from .style import MUTED, axes, log_axis, plain_ticks, process_color, say, state_colors
+from .style import MUTED, add_key, axes, log_axis, plain_ticks, process_color, say, state_colors
 
 if TYPE_CHECKING:
     from ...model import Model, Validation
@@ -41,7 +40,7 @@ def plot_implied_timescales(
         x, chosen, curves = checks.lagtimes, model.lagtime, [checks.timescales_by_lag, checks.edmd_timescales]
     else:
         x, chosen, curves = checks.windows, model.window, [checks.timescales_by_window]
-    curves = [curve[:, : min(_PROCESSES, max(1, len(model.timescales)))] for curve in curves]
+    curves = [curve[:, :_PROCESSES] for curve in curves]
     values = np.concatenate([curve.ravel() for curve in curves])
     if not np.isfinite(values).any():
         return say(ax, f"no slow process at any {against.removesuffix('time')}")
@@ -58,7 +57,7 @@ def plot_implied_timescales(
     ax.axvline(chosen * (model.dt or 1), color=MUTED, linestyle=":", linewidth=1)
     ax.set_xlabel(against.removesuffix("time"))
     if against == "lagtime":
-        _key(ax, {"KS indicators": styles[0], "plain EDMD": styles[1]})
+        add_key(ax, {"KS indicators": styles[0], "plain EDMD": styles[1]})
     return ax
 
 
@@ -81,19 +80,5 @@ def plot_chapman_kolmogorov(model: Model, ax: Axes | None = None) -> Axes:
         )
     ax.set(xlabel=f"time ({unit})", ylabel="still or again in the state", xlim=(0, None), ylim=(0, 1.02))
     plain_ticks(ax.xaxis, 5)
-    _key(ax, {"model": {}, "data": {"linestyle": "", "marker": "o", "markersize": 3.5}})
+    add_key(ax, {"model": {}, "data": {"linestyle": "", "marker": "o", "markersize": 3.5}})
     return ax
-
-
-def _key(ax: Axes, styles: dict[str, dict]) -> None:
-    handles = [Line2D([], [], color=MUTED, label=label, **style) for label, style in styles.items()]
-    ax.legend(
-        handles=handles,
-        loc="lower right",
-        bbox_to_anchor=(1, 0.98),
-        ncols=2,
-        frameon=False,
-        labelcolor=MUTED,
-        borderpad=0,
-        borderaxespad=0.3,
-    )

@@ -132,7 +132,7 @@ def plot_convergence(history: Sequence[Estimate], ax: Axes | None = None, *, dt:
 
 def plot_rebinding(model: Model, ax: Axes | None = None) -> Axes:
     """Draw the rebinding determinant, with its 95% interval, on its scale from 0 to 1."""
-    ax = axes(ax, (5, 1.1), ("bottom",))
+    ax = axes(ax, (5, 1.3), ("bottom",))
     low, high = model.rebinding_interval
     if model.n_states == 1:
         return say(ax, "one state, so nothing to overlap")
@@ -142,5 +142,5 @@ def plot_rebinding(model: Model, ax: Axes | None = None) -> Axes:
     ax.plot(model.macro.rebinding_determinant, 0, "o", color=INK, markersize=7, clip_on=False)
     write(ax, 0, 1.1, "states overlap", color=MUTED)
     write(ax, 1, 1.1, "crisp states", color=MUTED, ha="right")
-    ax.set(xlim=(0, 1), ylim=(-0.7, 1.7), yticks=[], xticks=[0, 0.25, 0.5, 0.75, 1])
+    ax.set(xlim=(0, 1), ylim=(-0.7, 1.7), yticks=[], xticks=[0, 0.25, 0.5, 0.75, 1], xlabel="det S")
     return ax

@@ -98,6 +98,7 @@ def _shaded(
         colors=paints[order].clip(0, 1),
         linewidths=np.concatenate([widths + np.minimum(1.4, 0.45 * widths), widths])[order],
         capstyle="round",
+        snap=False,  # Snapped to pixels, an atom would have no length and vanish.
         rasterized=len(lines) > 200,
     )
 

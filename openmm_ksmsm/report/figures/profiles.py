@@ -13,13 +13,13 @@ from ...units import format_number
 from .style import (
     MUTED,
     RULE,
+    add_state_key,
     axes,
     plain_ticks,
     say,
     shortened,
     size_in_points,
     state_colors,
-    state_labels,
     write,
 )
 
@@ -82,7 +82,9 @@ def plot_features(model: Model, ax: Axes | None = None, *, count: int = 6) -> Ax
     return ax
 
 
-def plot_distribution(model: Model, ax: Axes | None = None, *, feature: int | str | None = None) -> Axes:
+def plot_distribution(
+    model: Model, ax: Axes | None = None, *, feature: int | str | None = None, legend: bool = True
+) -> Axes:
     """Draw the distribution of one feature, by number or name, in every state. Angles are in degrees.
 
     The default is the feature that tells the states apart best. Each state's curve has unit area.
@@ -95,14 +97,16 @@ def plot_distribution(model: Model, ax: Axes | None = None, *, feature: int | st
         feature = telling_features(model, 1)[0]
     ax = axes(ax, spines=("bottom",))
     edges, histograms = _edges(model, feature), model.profiles.histograms[:, feature]
-    for shares, color, label in zip(histograms, state_colors(model), state_labels(model), strict=True):
-        _draw_curve(ax, edges, shares, 0, color, min(0.3, 1.2 / model.n_states), label)
+    for shares, color in zip(histograms, state_colors(model), strict=True):
+        _draw_curve(ax, edges, shares, 0, color, min(0.3, 1.2 / model.n_states))
     name = shortened(model.feature_names[feature], 36)
     ax.set_xlabel(
         f"{name} (degrees)" if model.periodic[feature] and "(deg" not in name else name, parse_math=False
     )
     ax.set(ylim=(0, 1.05 * histograms.max() or 1), yticks=[])
     ax.margins(x=0)
+    if legend:
+        add_state_key(ax, model)
     plain_ticks(ax.xaxis, 5)
     if model.periodic[feature] and np.ptp(edges) > 300:
         ax.xaxis.set_major_locator(MultipleLocator(90))
@@ -147,9 +151,8 @@ def _draw_curve(
     base: float,
     color: str,
     alpha: float,
-    label: str = "",
 ) -> None:
     x = np.concatenate([edges[:1], (edges[1:] + edges[:-1]) / 2, edges[-1:]])
     y = base + np.pad(heights, 1, mode="edge")
     ax.fill([x[0], *x, x[-1]], [base, *y, base], color=color, alpha=alpha, linewidth=0)
-    ax.plot(x, y, color=color, linewidth=1.2, label=label)
+    ax.plot(x, y, color=color, linewidth=1.2)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 from numpy.typing import NDArray
 
@@ -71,6 +72,21 @@ def axes(
     ax.xaxis.label.set_color(MUTED)
     ax.yaxis.label.set_color(MUTED)
     return ax
+
+
+def add_key(ax: Axes, styles: dict[str, dict[str, Any]]) -> None:
+    """Put a legend of these line styles, by label, above the axes."""
+    handles = [Line2D([], [], label=label, **{"color": MUTED, **style}) for label, style in styles.items()]
+    look = {"frameon": False, "labelcolor": MUTED, "borderpad": 0, "borderaxespad": 0.3, "columnspacing": 1}
+    ax.legend(
+        handles=handles, loc="lower right", bbox_to_anchor=(1, 0.98), ncols=6, handletextpad=0.4, **look
+    )
+
+
+def add_state_key(ax: Axes, model: Model) -> None:
+    """Put a legend of the states' colours above the axes."""
+    colors = zip(state_labels(model), state_colors(model), strict=True)
+    add_key(ax, {label: {"color": color, "marker": "o", "linestyle": ""} for label, color in colors})
 
 
 def size_in_points(ax: Axes) -> NDArray[np.float64]:

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 
 from ...units import readable_unit
-from .style import FAINT, MUTED, axes, plain_ticks, state_colors, state_labels
+from .style import FAINT, MUTED, add_state_key, axes, plain_ticks, state_colors, state_labels
 
 if TYPE_CHECKING:
     from ...model import Model
@@ -20,12 +20,12 @@ _END_TO_END = 12  # More trajectories than this get a row each.
 _ROWS = 50
 
 
-def plot_states(model: Model, ax: Axes | None = None) -> Axes:
+def plot_states(model: Model, ax: Axes | None = None, *, legend: bool = True) -> Axes:
     """Draw which state the molecule was in at each time.
 
     Up to 12 trajectories lie end to end, with a lane for each state; a lane is paler where its state
     holds only part of a pixel's frames. More trajectories get a row each, and at most 50 evenly
-    spaced ones are shown. Skipped equilibration is veiled.
+    spaced ones are shown, with a `legend` of the colours. Skipped equilibration is veiled.
     """
     ax = axes(ax, (10, 2.6), ("bottom",))
     few = len(model.lengths) <= _END_TO_END
@@ -33,6 +33,8 @@ def plot_states(model: Model, ax: Axes | None = None) -> Axes:
     size, unit = readable_unit(frames * (model.dt or 1) / 2, model.time_unit)
     scale = (model.dt or 1) / size
     (_draw_lanes if few else _draw_rows)(ax, model, frames, scale)
+    if legend and not few:
+        add_state_key(ax, model)
     ax.set_xlim(0, frames * scale)
     ax.set_xlabel(f"time ({unit})" + (", trajectories end to end" if few and len(model.lengths) > 1 else ""))
     plain_ticks(ax.xaxis, 10)
