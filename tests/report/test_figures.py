@@ -107,8 +107,10 @@ def test_structures_are_superposed_and_never_mirrored():
         )
 
 
-def test_a_gap_breaks_the_tube_and_telling_residues_are_sticks():
+def test_a_gap_breaks_the_tube_and_telling_residues_but_no_water_are_sticks():
     text = "\n".join(line for line in villin().splitlines() if not 15 <= int(line[22:26]) <= 20)
+    water = "\nHETATM    1  O   HOH W{:4d}       1.000   2.000   3.000  1.00  0.00           O"
+    text += "".join(map(water.format, range(50)))
     scene = molecule._scene((text,), frozenset({("PHE", "6")}))
     assert list(map(len, scene.chains)) == [14, 15]
     assert sorted(scene.elements[atom] for atom in scene.sticks) == [*"C" * 9, "N", "O"]

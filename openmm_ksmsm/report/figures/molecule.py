@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -31,6 +32,7 @@ _ELEMENTS = {
 }
 _SHORTEST_CHAIN = 7  # residues; a shorter peptide is drawn atom by atom
 _MOST_STICKS = 1500  # atoms
+_MOST_COPIES = 10  # of a ligand
 _MOST_PIECES = 2500  # of a tube
 
 
@@ -179,6 +181,12 @@ def _scene(structures: tuple[str, ...], marked: frozenset[tuple[str, str]]) -> _
 
     traced = np.concatenate([np.zeros(0, dtype=np.int64), *chains])
     loose = ~np.isin(residues, residues[traced])
+    if chains:
+        # Water and lipids, known by their number, would hide the protein.
+        copies = Counter(
+            kind for kind, _ in {(line[17:21], r) for line, r in zip(atoms, residues, strict=True)}
+        )
+        loose &= [copies[line[17:21]] <= _MOST_COPIES for line in atoms]
     loose |= [(line[17:20].strip(), line[22:26].strip()) in marked for line in atoms]
     if chains or len(atoms) > 80:
         loose &= np.array(elements) != "H"
