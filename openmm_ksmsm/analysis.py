@@ -20,7 +20,7 @@ from .features.atoms import Indices
 from .features.geometry import box_vectors
 from .trajectories.dataset import assemble
 from .trajectories.extraction import Job, Recorder, Recording, plan_jobs, run_job
-from .trajectories.fitting import FrameReader, check_options, fit, with_structures
+from .trajectories.fitting import FrameReader, check_options, check_width, fit, with_structures
 from .trajectories.source import Block
 from .trajectories.spill import Spill
 from .trajectories.streams import Stream
@@ -110,6 +110,7 @@ class KSAnalysis(AnalysisBase):
         self.featurizer = Featurizer(
             atoms, positions, box, features=features, select=select, reference=reference
         )
+        check_width(self.featurizer)
 
     def run(
         self,
@@ -144,10 +145,10 @@ class KSAnalysis(AnalysisBase):
         if hasattr(backend, "submit"):
             client, backend = backend, None
         serial = client is None and backend in (None, "serial")
+        self._prepare()
         if self._is_stream:
             if frames is not None or not serial:
                 raise ValueError("A stream is read once and in order: give only start, stop and step.")
-            self._prepare()
             for ts in tqdm(islice(self._trajectory, start, stop, step), **progress):
                 self.add_frame(ts)
             return self.conclude()
@@ -218,6 +219,7 @@ class KSAnalysis(AnalysisBase):
 
     def _prepare(self) -> None:
         self._streams = {}
+        vars(self).pop("_spans", None)  # Transformations may have been added since the last run.
 
     def _single_frame(self) -> None:
         self.add_frame(self._ts)

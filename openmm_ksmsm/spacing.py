@@ -125,6 +125,11 @@ def judge_times(
         if files := splicer.events[event]:
             where = names[next(iter(files))] + (f" and {len(files) - 1} more" if len(files) > 1 else "")
             notes.append(template.format(count=files.total(), where=where))
+    if not consecutive and len(clocks) > 1 and all(_runs_on(*pair) for pair in pairwise(clocks)):
+        notes.append(
+            "The files were taken as independent runs, but their times run on from one to the next. "
+            "If they are parts of one run, say that they are consecutive (--consecutive)."
+        )
     return Timeline(spacing if dt is None else dt, splicer.trajectories, tuple(notes), tuple(cautions[:3]))
 
 
@@ -168,6 +173,14 @@ def _read_clock(stamps: NDArray[Any], resolution: Any) -> _Clock | None:
     breaks = np.flatnonzero(~regular) + 1
     error = float(rounding.max() * (len(breaks) + 1) / max(regular.sum(), 1))
     return _Clock(times, rounding, spacing, error, breaks)
+
+
+def _runs_on(first: _Clock | None, second: _Clock | None) -> bool:
+    if first is None or second is None:
+        return False
+    return bool(
+        second.times[0] > first.times[0] and abs(second.times[0] - first.times[-1]) <= 1.5 * first.spacing
+    )
 
 
 def _shortest_decimal(value: float, error: float) -> float:

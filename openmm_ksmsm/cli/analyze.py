@@ -121,7 +121,7 @@ def analyze(inputs: tuple[str, ...], out: Path, as_json: bool, quiet: bool, **se
       ksmsm analyze top.pdb run*.xtc --distance "resname LIG" "resid 84 99"
       ksmsm analyze COLVAR --columns phi,psi
     """
-    from ..report import preload, write_csv, write_report
+    from ..report import preload, write_results
     from ..validation import validate
 
     paths = _expand(inputs)
@@ -142,17 +142,8 @@ def analyze(inputs: tuple[str, ...], out: Path, as_json: bool, quiet: bool, **se
 
         model, features = load_runs(paths, **options)
 
-    out.mkdir(parents=True, exist_ok=True)
     model = model.annotated(validation=validate(model, features))
-    model.save(out / "model.ksmsm")
-    write_csv(model, out)
-    # An earlier analysis may have had more states.
-    for stale in out.glob("state_*.pdb"):
-        if stale.stem.removeprefix("state_").isdigit():
-            stale.unlink()
-    if model.structures:
-        model.write_structures(out)
-    report = write_report(model, out / "report.html")
+    report = write_results(model, out)
     if as_json:
         click.echo(json.dumps(_as_json(model) | {"report": str(report)}, indent=2))
     else:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .atoms import Indices, Residue
-from .molecules import LONGEST_BOND, Molecules
+from .molecules import LONGEST_BOND, ORGANIC, Molecules
 from .naming import is_standard
 
 #: What makes bonded atoms lie far apart, for the end of an error message.
@@ -35,7 +35,7 @@ def check_bonds(molecules: Molecules, chosen: Indices) -> None:
     lengths = molecules.distances(bonds[:, 0], bonds[:, 1])
     elements = atoms.elements[bonds]
     with_hydrogen = (elements == "H").sum(axis=1) == 1
-    organic = np.isin(elements, ("H", "C", "N", "O", "S", "P")).all(axis=1)
+    organic = np.isin(elements, ORGANIC).all(axis=1)
     too_long = lengths > np.where(with_hydrogen, 0.17, LONGEST_BOND)
     too_short = ~with_hydrogen & (lengths < 0.06)
     if len(absurd := np.flatnonzero(organic & (too_long | too_short))):

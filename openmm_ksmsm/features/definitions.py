@@ -219,7 +219,14 @@ class Contacts(Feature):
     def columns(self, system: System) -> Columns:
         atoms, groups = system.atoms, self.referred_atoms(system)
         leaders = np.array([group[0] for group in groups], np.int64)
-        first, second = np.triu_indices(len(groups), 1)
+        cutoff = _CONTACT_CUTOFF if self.cutoff is None else float(in_nm(self.cutoff))
+        if len(groups) <= _ALL_PAIRS_UP_TO:
+            first, second = np.triu_indices(len(groups), 1)
+        else:  # Too many pairs to list.
+            from scipy.spatial import KDTree
+
+            tree = KDTree(_reference_centres(system, groups, np.arange(len(groups))))
+            first, second = np.unique(tree.query_pairs(cutoff, output_type="ndarray"), axis=0).T
         molecule, residues = system.molecules.molecule_of(leaders), atoms.residue_indices[leaders]
         apart = molecule[first] != molecule[second]
         keep = apart | (residues[second] - residues[first] >= 3)
@@ -227,7 +234,8 @@ class Contacts(Feature):
         with_ligand = ligand[first] | ligand[second]
         for kind in (keep & with_ligand, keep & ~with_ligand):
             if kind.sum() > (_ALL_PAIRS_UP_TO if self.cutoff is None else 0):
-                keep[kind] = self._are_close(system, groups, first[kind], second[kind])
+                centres = _reference_centres(system, groups, np.union1d(first[kind], second[kind]))
+                keep[kind] = np.linalg.norm(centres[first[kind]] - centres[second[kind]], axis=1) <= cutoff
         if not keep.any():
             raise ValueError(
                 "There are no contacts in the selection: they need residues three or more apart"
@@ -237,14 +245,14 @@ class Contacts(Feature):
         names = [f"contact {atoms.label(leaders[i])} - {atoms.label(leaders[j])}" for i, j, _ in pairs]
         return DistanceColumns(names, groups, pairs)
 
-    def _are_close(self, system: System, groups: list[Indices], first: Indices, second: Indices) -> Any:
-        used = np.union1d(first, second)
-        positions = system.reference(np.concatenate([groups[i] for i in used]))
-        rows = np.split(np.arange(len(positions)), np.cumsum([len(groups[i]) for i in used])[:-1])
-        centres = np.zeros((len(groups), 3))
-        centres[used] = Groups(rows).centres(positions[None])[0]
-        cutoff = _CONTACT_CUTOFF if self.cutoff is None else in_nm(self.cutoff)
-        return np.linalg.norm(centres[first] - centres[second], axis=1) <= cutoff
+
+def _reference_centres(system: System, groups: list[Indices], wanted: Indices) -> Floats:
+    """The centre of each group in the reference, which needs to hold only the `wanted` ones."""
+    positions = system.reference(np.concatenate([groups[i] for i in wanted]))
+    rows = np.split(np.arange(len(positions)), np.cumsum([len(groups[i]) for i in wanted])[:-1])
+    centres = np.zeros((len(groups), 3))
+    centres[wanted] = Groups(rows).centres(positions[None])[0]
+    return centres
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """Which residues are joined, judged from names and from one frame.
 
-Bonds from the topology are not used: many formats have none, and OpenMM and MDTraj add them across gaps.
+Bonds between residues are not taken from the topology: many formats have none, and OpenMM and MDTraj add
+them across gaps.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -13,12 +16,18 @@ import numpy as np
 from .atoms import Atoms, Indices, Residue
 from .geometry import separations
 from .kernels import Floats
+from .naming import is_standard
 
 #: In nm. No covalent bond in a biomolecule is longer, even at high temperature.
 LONGEST_BOND = 0.25
 _PEPTIDE_BOND = 0.2
 _CA_TO_CA = 0.55
 _RESIDUE_RADIUS = 1.3
+_LARGEST_RESIDUE = 20_000
+# Taken off the length of a known bond, so that it sorts before any mere distance.
+_BOND_FIRST = 1e6
+
+ORGANIC = ("H", "C", "N", "O", "S", "P")
 
 
 class Molecules:
@@ -36,6 +45,7 @@ class Molecules:
         self.following: dict[int, int] = {}
         # How a residue hangs on an earlier one: its own atom, the other's atom, their largest distance.
         self._hooks: dict[int, tuple[int, int, float]] = {}
+        self._spanning: dict[int, list[tuple[int, int, float]]] = {}
         self._solute = {index: r for index, r in enumerate(atoms.residues) if not r.is_solvent}
         self._join_peptides()
         self._join_beads()
@@ -85,20 +95,38 @@ class Molecules:
             for atom in others.tolist():
                 yield atom, root, LONGEST_BOND if atom in bonded else _RESIDUE_RADIUS
             return
-        # A ligand can be longer than half the box: follow its shortest distances, which are its bonds.
-        parents, gaps = np.full(len(others), root), self.distances([root], others)
-        while len(others):
-            nearest = np.argmin(gaps)
-            atom = int(others[nearest])
-            yield (
-                atom,
-                int(parents[nearest]),
-                3 * gaps[nearest] + LONGEST_BOND if gaps[nearest] < LONGEST_BOND else np.inf,
+        if index not in self._spanning:
+            self._spanning[index] = list(self._span(root, others))
+        yield from self._spanning[index]
+
+    def _span(self, root: int, others: Indices) -> Iterator[tuple[int, int, float]]:
+        """Follow known bonds, and else the shortest distances: a ligand can be longer than half the box."""
+        if len(others) >= _LARGEST_RESIDUE:
+            raise ValueError(
+                f"{self.atoms.label(root)} has {len(others) + 1:,} atoms, and the limit for a residue is "
+                f"{_LARGEST_RESIDUE:,}. Use a topology that has residues."
             )
-            others, parents, gaps = (np.delete(column, nearest) for column in (others, parents, gaps))
+        atom, parents, gaps = root, np.full(len(others), root), np.full(len(others), np.inf)
+        while len(others):
             new_gaps = self.distances([atom], others)
+            for partner in self._bonded[atom]:
+                new_gaps[others == partner] -= _BOND_FIRST
             parents[new_gaps < gaps] = atom
             gaps = np.minimum(gaps, new_gaps)
+            nearest = np.argmin(gaps)
+            atom, parent = int(others[nearest]), int(parents[nearest])
+            organic = self.atoms.elements[atom] in ORGANIC and self.atoms.elements[parent] in ORGANIC
+            covalent = organic and 0.08 < gaps[nearest] % _BOND_FIRST < 0.165
+            yield atom, parent, 2 * LONGEST_BOND if covalent else np.inf
+            others, parents, gaps = (np.delete(column, nearest) for column in (others, parents, gaps))
+
+    @cached_property
+    def _bonded(self) -> defaultdict[int, list[int]]:
+        partners = defaultdict(list)
+        for first, second in self.atoms.bonds[~self.atoms.solvent[self.atoms.bonds[:, 0]]].tolist():
+            partners[first].append(second)
+            partners[second].append(first)
+        return partners
 
     def _link(self, first: int, second: int, limit: float) -> None:
         self.following[first], self.previous[second] = second, first
@@ -135,6 +163,17 @@ class Molecules:
         if not steps:
             return
         lengths = self.distances([beads[i] for i in steps], [beads[i + 1] for i in steps])
+        # Lone particles of unknown kind form a chain only if their distances look like bonds.
+        unknown = np.array(
+            [
+                not is_standard(self._solute[i].name) and beads[i + 1] not in self._bonded[beads[i]]
+                for i in steps
+            ]
+        )
+        if unknown.sum() > 2 and np.quantile(lengths[unknown], 0.8) > 1.4 * np.quantile(
+            lengths[unknown], 0.2
+        ):
+            steps, lengths = np.compress(~unknown, steps).tolist(), lengths[~unknown]
         usual = np.median(lengths) if len(steps) > 2 else 0.38
         for i, length in zip(steps, lengths, strict=True):
             # Coarse-grained bonds can be soft, so the numbering has a say too.

@@ -68,7 +68,7 @@ def is_ion(residue: str) -> bool:
 @cache
 def guess_element(name: str) -> str:
     """Guess the element of an atom in an organic molecule; virtual sites get an empty text."""
-    letters = name.lstrip("0123456789")
+    letters = name.lstrip("0123456789") or "X"  # LAMMPS has only numbered types.
     if _VIRTUAL_SITE.fullmatch(letters):
         return ""
     return letters[:2].capitalize() if letters[:2] in ("CL", "BR", "SE", "FE", "MG", "ZN") else letters[:1]

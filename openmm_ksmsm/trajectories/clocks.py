@@ -54,7 +54,7 @@ def _doubt(recording: Recording, name: str, spacing: float) -> str:
     if timing.trust == "sure" or len(stamps) < 2:
         return ""
     if timing.trust == "never":
-        return f"{timing.origin} of {name} does not give times in a known unit"
+        return f"{name} does not say in which unit its times are"
     frames, steps = np.median(np.diff(stamps["frame"])), np.median(np.diff(stamps["step"]))
     per_frame = spacing / frames
     in_akma = per_frame / AKMA_TIME

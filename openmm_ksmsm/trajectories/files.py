@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from MDAnalysis.lib.mdamath import triclinic_box
 from numpy.typing import NDArray
 
 from ..features import Atoms, Featurizer, Function, as_features
@@ -21,7 +22,7 @@ from ..spacing import in_run_order
 from ..units import Duration, frame_spacing
 from .cache import Cache, digest, signature
 from .dataset import assemble, short_names
-from .fitting import check_options, fit, with_structures
+from .fitting import check_options, check_width, fit, with_structures
 from .opening import open_trajectory, open_universe
 from .reading import Reading
 from .source import Block
@@ -98,13 +99,16 @@ def analyze(
     if not isinstance(stride, int | np.integer) or stride < 1:
         raise ValueError(f"stride={stride!r} must be a whole number, 1 or more.")
     paths, notes = _list_files(topology, trajectories, consecutive)
-    atoms = Atoms.from_universe(open_universe(os.fspath(topology)))
+    universe = open_universe(os.fspath(topology))
+    atoms = Atoms.from_universe(universe)
     own_code = any(isinstance(request, Function) for request in requests or ())
     with ExitStack() as stack:
         if cache is None or own_code:
             cache = stack.enter_context(tempfile.TemporaryDirectory(prefix="ksmsm-"))
         store = Cache(cache)
         positions, box = _first_frame(paths, len(atoms), store)
+        if not hasattr(universe, "trajectory"):  # Selections such as "around" need coordinates.
+            universe.load_new((10 * positions).astype(np.float32), dimensions=triclinic_box(*10 * box))
         build = partial(
             Featurizer,
             atoms,
@@ -114,6 +118,7 @@ def analyze(
             reference=reference,
         )
         featurizer = build(features=requests) if requests else _with_default_features(build, notes)
+        check_width(featurizer)
 
         # The stride must run on across consecutive files, which are therefore read in full.
         read_stride = 1 if consecutive and len(paths) > 1 else int(stride)
@@ -152,7 +157,7 @@ def _list_files(topology: Pathlike, trajectories: Any, consecutive: bool) -> tup
     empty = [path for path in paths if not os.path.getsize(path)]
     if 0 < len(empty) < len(paths):
         notes.append(f"Left out {len(empty):,} empty file(s), such as {os.path.basename(empty[0])}.")
-        paths = [path for path in paths if path not in set(empty)]
+        paths = [path for path in paths if os.path.getsize(path)]
     if consecutive and (ordered := in_run_order(paths)) != paths:
         paths = ordered
         notes.append(f"The parts were put in numerical order: {', '.join(short_names(paths)[:3])}, ...")

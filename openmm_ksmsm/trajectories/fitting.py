@@ -11,6 +11,7 @@ from ..estimator import KSEstimator
 from ..features import Featurizer
 from ..features.atoms import Indices
 from ..model import Model
+from ..series import MOST_FEATURES
 from ..structures import pick_representatives, structure_texts
 from .dataset import Dataset
 from .source import Block
@@ -31,6 +32,15 @@ def check_options(options: Mapping[str, Any]) -> None:
             )
     # A time is read for real once the spacing is known; here any fine spacing will do.
     KSEstimator(dt=1e-6, **options)
+
+
+def check_width(featurizer: Featurizer) -> None:
+    """Refuse more features than the estimator takes, before any frame is read."""
+    if len(featurizer.names) > MOST_FEATURES:
+        raise ValueError(
+            f"That makes {len(featurizer.names):,} features, and the limit is {MOST_FEATURES:,}. "
+            "Select fewer atoms, or choose fewer kinds of feature."
+        )
 
 
 def fit(dataset: Dataset, featurizer: Featurizer, options: Mapping[str, Any]) -> Model:

@@ -23,7 +23,7 @@ def open_universe(topology: str) -> Any:
         )
     _require_content(topology)
     with reading(topology):
-        return MDAnalysis.Universe(topology, to_guess=())
+        return MDAnalysis.Universe(topology, to_guess=("types",))
 
 
 def open_in_bulk(path: str) -> Source | None:

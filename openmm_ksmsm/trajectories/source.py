@@ -32,7 +32,9 @@ class Block(NamedTuple):
 
     def take(self, rows: Indices) -> Block:
         """Return a copy of some frames."""
-        return self._make(column[rows] for column in self)
+        return Block(
+            self.positions[rows], self.boxes[rows], self.times[rows], self.steps[rows], self.present[rows]
+        )
 
 
 @dataclass(frozen=True)

@@ -149,3 +149,39 @@ def test_a_hot_methyl_group_is_no_absurd_bond():
     ]
     values, _ = featurize(md.Trajectory(np.array([xyz]), topology), Distance(2, 3))
     assert values[0, 0] == pytest.approx(0.15)
+
+
+@pytest.mark.parametrize("chained", [False, True])
+def test_unknown_beads_are_a_chain_only_if_spaced_like_one(chained):
+    topology, rng = md.Topology(), np.random.default_rng(0)
+    chain = topology.add_chain()
+    for _ in range(40):
+        topology.add_atom("B", None, topology.add_residue("BD", chain))
+    steps = rng.standard_normal((40, 3))
+    xyz = np.cumsum(steps / np.linalg.norm(steps, axis=1, keepdims=True), axis=0) if chained else steps
+    if chained:
+        assert len(featurize(md.Trajectory(xyz, topology), "ca_torsions")[1].names) == 37
+    else:
+        with pytest.raises(ValueError, match="no torsions"):
+            featurize(md.Trajectory(xyz, topology), "ca_torsions")
+
+
+def test_a_cyclic_peptide_has_torsions_all_round():
+    topology = md.Topology()
+    chain = topology.add_chain()
+    for _ in range(6):
+        residue = topology.add_residue("GLY", chain)
+        for name in ("N", "CA", "C"):
+            topology.add_atom(name, md.element.get_by_symbol(name[0]), residue)
+    turn = np.arange(18) * np.pi / 9
+    ring = shaken(
+        md.Trajectory(
+            np.transpose([0.35 * np.cos(turn), 0.35 * np.sin(turn), 0.04 * (-1) ** np.arange(18)]), topology
+        ),
+        3,
+    )
+    values, featurizer = featurize(in_box(ring, wrap=True))
+    assert len(featurizer.names) == 12
+    assert (
+        angle_error(values[:, [0, -1]], md.compute_dihedrals(ring, [[17, 0, 1, 2], [15, 16, 17, 0]])) < 1e-4
+    )

@@ -161,3 +161,15 @@ def test_nan_positions_give_nan_features(protein):
 def test_errors_name_the_cause(options, message):
     with pytest.raises(ValueError, match=message):
         featurize(solvated(), **options)
+
+
+@pytest.mark.parametrize("copies", [3, 30])
+def test_large_systems_keep_the_contacts_of_the_reference(copies):
+    trace = villin().atom_slice(villin().topology.select("name CA"))
+    system = trace
+    for _ in range(copies - 1):
+        system = beside(system, trace, gap=0.6)
+    first, second = np.triu_indices(system.n_atoms, 1)
+    lengths = np.linalg.norm(system.xyz[0, first] - system.xyz[0, second], axis=1)
+    wanted = ((second - first >= 3) | (first // 35 != second // 35)) & (lengths <= 0.8)
+    assert featurize(system, "contacts")[0][0] == pytest.approx(lengths[wanted], abs=1e-4)

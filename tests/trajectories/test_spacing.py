@@ -63,6 +63,11 @@ def test_files_are_independent_unless_consecutive():
     assert [len(times) for times in judge(*parts, consecutive=True)[1]] == [300]
 
 
+def test_parts_taken_as_independent_runs_get_a_hint():
+    assert "--consecutive" in judge(np.r_[0:101], np.r_[100:201], np.r_[201:300])[0].notes[0]
+    assert judge(np.r_[0:101], np.r_[0:101])[0].notes == ()
+
+
 def test_parts_out_of_order_are_not_joined():
     _, kept = judge(np.r_[100:200], np.r_[900:1000], np.r_[200:300], consecutive=True)
     assert [len(times) for times in kept] == [100, 100, 100]

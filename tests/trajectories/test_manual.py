@@ -1,0 +1,49 @@
+"""The examples in the manual run as printed. Those for clusters are left to the test of a real one."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from molecules import benzene, beside, in_box, switching, write_pdb, write_xtc
+
+from openmm_ksmsm import report
+from openmm_ksmsm.cli import main
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number in (1, 2, 3):
+        peptide, _ = switching(300, number, jump=0.03)
+        ligand = beside(peptide[0], benzene()).atom_slice(range(peptide.n_atoms, peptide.n_atoms + 12))
+        run = in_box(peptide.stack(ligand[[0] * len(peptide)]))
+        write_xtc(f"run{number}.xtc", run)
+        write_xtc(f"part{number}.xtc", run, start=600 * number)
+    write_pdb("top.pdb", run)
+    write_pdb("native.pdb", peptide)
+
+
+@pytest.mark.parametrize("page", ["analyze.md", "features.md"])
+def test_python(page):
+    namespace = {"__name__": "manual"}
+    for code in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL):
+        if "dask" not in code:
+            exec(code, namespace)
+    assert namespace["model"].n_states == 2
+
+
+def test_commands(monkeypatch):
+    models = []
+    monkeypatch.setattr(report, "write_results", lambda model, out: models.append(model))
+    lines = re.findall(r"^\$ ksmsm (.*)", (DOCS / "analyze.md").read_text(), re.MULTILINE)
+    for line in (line for line in lines if "--scheduler" not in line):
+        result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == 0, (line, result.output)
+    assert len(models) == len(lines) - 1
+    assert [model.lengths for model in models[:3]] == [(300,) * 3, (150,) * 3, (900,)]
+    assert models[-1].feature_names[0].startswith("distance LIG 900")
