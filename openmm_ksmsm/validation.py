@@ -12,7 +12,7 @@ from .discovery.modes import scan
 from .discovery.states import Steps
 from .intervals.windows import Pyramid, power_of_two_below, window_runs
 from .kinetics.ladder import Ladder
-from .kinetics.relaxation import find_relaxations, relaxation_ladder
+from .kinetics.relaxation import find_relaxations
 from .kinetics.uncertainty import Z_95
 from .koopman import Covariances, edmd, implied_timescales
 from .labelling import FrameLabeller, observables
@@ -115,10 +115,7 @@ def _default_timescales(
         ladders = [(1 / rates[k].real, Ladder.of_mode(sides, steps, shapes[:, k])) for k in order]
     else:
         found = find_relaxations(pyramid, series.spans, scales, None, 0.0, None).resolved
-        ladders = [
-            (1 / mode.decay.rate.real, relaxation_ladder(pyramid[1], mode.vector, series.spans))
-            for mode in found
-        ]
+        ladders = [(1 / mode.decay.rate.real, mode.ladder) for mode in found]
     decays = [[ladder.near(lag, timescale) for timescale, ladder in ladders] for lag in lags]
     by_lag = [[1 / decay.rate.real if decay else np.nan for decay in row] for row in decays]
     return by_lag, by_window, np.split(labels, series.offsets[1:-1])

@@ -16,6 +16,7 @@ _LANDMARK_CELLS = 24
 _LANDMARKS_PER_CELL = 8
 _EDGES = 24
 _CLEAR_MEMBERSHIP = 0.7
+_AS_PERSISTENT = 0.8
 
 
 def group_windows(
@@ -25,9 +26,9 @@ def group_windows(
     width: int,
     count: int,
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
-    """Sort windows inside `spans` into `count` states by their distributions along `vectors`.
+    """Sort windows inside `spans` into about `count` states by their distributions along `vectors`.
 
-    Returns the windows that clearly belong to one state, and those states; None if a state gets none.
+    Returns the windows that clearly belong to one state, and those states; None if they do not divide.
     """
     starts = window_runs(spans, width, 3, window_budget(spans))
     if len(starts) < 2 * count:
@@ -52,7 +53,12 @@ def group_windows(
     correlations, modes, _ = indicator_modes(groups[triples.reshape(3, -1)])
     if len(correlations) < count or correlations[count - 2] < 0.05:
         return None
+    # A few stray windows can outdo the process that was sought; keep both, for the frames to decide.
+    count = max(
+        count, 1 + min(np.count_nonzero(correlations > _AS_PERSISTENT * correlations[count - 2]), count + 1)
+    )
     chi = memberships_from_basis(modes[:, : count - 1], np.bincount(groups))
-    clear = chi.max(axis=1)[groups] > _CLEAR_MEMBERSHIP * chi.max(axis=0)[chi.argmax(axis=1)][groups]
-    states = chi.argmax(axis=1)[groups][clear]
-    return (windows[clear], states) if len(np.unique(states)) == count else None
+    states = chi.argmax(axis=1)
+    clear = (chi.max(axis=1) > _CLEAR_MEMBERSHIP * chi.max(axis=0)[states])[groups]
+    states = np.unique(states[groups][clear], return_inverse=True)[1]
+    return (windows[clear], states) if states.max() > 0 else None

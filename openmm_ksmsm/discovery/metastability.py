@@ -7,14 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..koopman import implied_timescales
+from ..series import evenly
 from .cells import nearest_cell, place_centres
-from .modes import Modes
+from .modes import Modes, explained_share
 
 # With no barrier, the next correlation is at least this power of the last: 2 in a harmonic well and
 # 4 in a flat box, with or without noise. Levels are accepted only beyond both.
 GAP_EXPONENT = 4.5
+#: Enough to rule out a harmonic well, for a user who asks for states.
+WEAK_GAP_EXPONENT = 2.5
 #: A process must last this many windows, or the windows would mix its states.
 LEAST_WINDOWS = 3
+# Nearer to 1, the ratio of two correlations' logarithms reflects the cells more than the dynamics.
+_HIGHEST_CORRELATION = 0.95
+# Two levels hold 0.64 of the slowest mode's variance in a harmonic well, and 0.81 in a flat box.
+_STEP_SHARE = 0.92
+# With fewer jumps, a mode can be fitted to the few that there are.
+_MANY_JUMPS = 30
+_CLEAR = 0.9
 _MOST_CELLS = 24
 _TRIPLES_PER_CELL = 30
 # A smaller cell is dissolved, so that two outliers side by side are not a level.
@@ -57,51 +67,94 @@ def indicator_modes(groups: NDArray[np.integer]) -> tuple[NDArray, NDArray, NDAr
     return values, vectors, np.einsum("ik,ij,jk->k", vectors, far, vectors) / np.maximum(values, 1e-12)
 
 
-def slowest_levels(scales: Iterable[Modes]) -> Levels | None:
-    """Return the slowest levels, at the window length that shows them best; `scales` go from long to short."""
+def slowest_levels(scales: Iterable[Modes], exponent: float = GAP_EXPONENT) -> Levels | None:
+    """Return the slowest levels at the window length that shows them best; `scales` run long to short."""
     best = None
     for modes in scales:
-        levels = _find_levels(modes)
+        levels = _find_levels(modes, exponent)
         if best is None:
             best = levels
-        elif (
-            levels
-            and levels.count == best.count
-            and levels.clarity > best.clarity + 0.01
-            and best.clarity < 0.9
-        ):
-            if not best.slowest / 2 < levels.slowest < 2 * best.slowest:
-                break
+        elif levels and _shows_better(levels, best):
             best = replace(best, width=levels.width, vectors=levels.vectors, clarity=levels.clarity)
         else:
+            break
+        if best and best.clarity > _CLEAR:
             break
     return best
 
 
-def _find_levels(modes: Modes) -> Levels | None:
-    """Test the slowest mode for levels, then the first few together, then the next ones alone."""
+def _shows_better(finer: Levels, coarser: Levels) -> bool:
+    same = finer.count == coarser.count and coarser.slowest / 2 < finer.slowest < 2 * coarser.slowest
+    return same and finer.clarity > coarser.clarity + 0.01
+
+
+def _find_levels(modes: Modes, exponent: float) -> Levels | None:
+    """Test the slowest mode for levels, then the first few together, then two-valued mixtures."""
     lasting = np.flatnonzero(modes.decays > np.exp(-1.5 / LEAST_WINDOWS))
-    trials = [lasting[:1], lasting[:2], lasting[:3], lasting[1:2], lasting[2:3], lasting[3:4]]
-    for chosen in dict.fromkeys(tuple(trial) for trial in trials if len(trial)):
-        if levels := _test(modes, list(chosen)):
+    each = np.eye(len(modes.decays))[:, lasting]
+    for count in range(1, min(len(lasting), 3) + 1):
+        if levels := _test(modes, each[:, :count], exponent):
             return levels
+    # With its overtones a gliding mode could be bent into a step, or its tail into a rare state.
+    independent = modes.independent(lasting) if len(lasting) > 1 else []
+    if len(independent) > 1:
+        rates = np.maximum(-np.log(modes.decays[independent]), 1e-3)
+        similar = np.abs(np.log(rates[:, None] / rates)) < np.log(2)
+        for mixture in _two_valued(modes.values[0][:, independent], similar).T:
+            if levels := _test(modes, np.eye(len(modes.decays))[:, independent] @ mixture[:, None], exponent):
+                return levels
     return None
 
 
-def _test(modes: Modes, chosen: list[int]) -> Levels | None:
-    points = modes.values[:, :, chosen]
+def _two_valued(values: NDArray[np.float64], similar: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Return up to two mixtures of `similar` modes, the white columns of `values`, that take two values.
+
+    Independent switches of similar speed mix into modes that look Gaussian. Starting from each mode,
+    alternately cut the values in two and fit the cut; that ends on a single switch.
+    """
+    values = values[evenly(len(values), 2048)]
+    values = values - values.mean(axis=0)
+    values /= np.maximum(values.std(axis=0), 1e-9)
+    mixtures, cuts = np.eye(values.shape[1]), 0.0
+    for _ in range(12):
+        above = values @ mixtures > cuts
+        shares = np.clip(above.mean(axis=0), 1e-9, 1 - 1e-9)
+        fitted = similar * (values.T @ above) / len(values)
+        size = np.maximum(np.linalg.norm(fitted, axis=0), 1e-12)
+        mixtures, cuts = fitted / size, size * (1 / shares - 1 / (1 - shares)) / 2
+    # The share of the variance that two values explain is 0.64 for a Gaussian.
+    explained = size**2 / (shares * (1 - shares))
+    return mixtures[:, np.flatnonzero(explained > 0.75)[:2]]
+
+
+def _test(modes: Modes, mixtures: NDArray[np.float64], exponent: float) -> Levels | None:
+    points = modes.values @ mixtures
     n_triples = points.shape[1]
-    centres = place_centres(points[0], int(np.clip(n_triples // _TRIPLES_PER_CELL, 5, _MOST_CELLS)))
+    centres = place_centres(points[0], int(np.clip(n_triples // _TRIPLES_PER_CELL, 6, _MOST_CELLS)))
     members = np.bincount(nearest_cell(points[0], centres), minlength=len(centres))
     centres = centres[members >= min(_LEAST_MEMBERS, members.max())]
-    correlations, _, decays = indicator_modes(nearest_cell(np.concatenate(points), centres).reshape(3, -1))
-    ceiling = np.maximum(correlations[1:], 0) + 1.5 / np.sqrt(n_triples)
-    for k in range(min(len(ceiling), _MOST_CELLS // 2)):
+    cells = nearest_cell(points.reshape(3 * n_triples, -1), centres)
+    correlations, shapes, decays = indicator_modes(cells.reshape(3, -1))
+    # What goes on within the cells counts too, or having few cells would look like a gap.
+    within = (points - centres[cells].reshape(points.shape))[:2].reshape(2, -1)
+    unresolved = within[0] @ within[1] / (within[0] @ within[0] + 1e-4 * n_triples)
+    following = np.maximum(correlations[1:], max(unresolved, 0)) + 1.5 / np.sqrt(n_triples)
+    for k in range(min(len(following), _MOST_CELLS // 2)):
         if decays[k] < np.exp(-1 / LEAST_WINDOWS) or correlations[k] <= 0:
             return None
-        if ceiling[k] < correlations[k] ** GAP_EXPONENT * min(decays[k], 1):
-            slowest, fastest = np.minimum(
-                implied_timescales(decays[[0, k]], modes.width), n_triples * modes.width
+        times = np.minimum(implied_timescales(decays[[0, k]], modes.width), n_triples * modes.width)
+        has_gap = following[k] < min(correlations[k], _HIGHEST_CORRELATION) ** exponent
+        well_sampled = k == 0 and points.shape[2] == 1 and times[0] * _MANY_JUMPS < n_triples * modes.width
+        if has_gap or (well_sampled and _is_step(points[0, :, 0], shapes[cells[:n_triples], 0] > 0)):
+            return Levels(
+                modes.width, modes.vectors @ mixtures, k + 2, correlations[k], times.max(), times.min()
             )
-            return Levels(modes.width, modes.vectors[:, chosen], k + 2, correlations[k], slowest, fastest)
     return None
+
+
+def _is_step(values: NDArray[np.float64], above: NDArray[np.bool_]) -> bool:
+    """Whether two levels hold nearly all of a mode's variance.
+
+    This accepts a clean switch in which other slow processes leave a small but lasting trace.
+    """
+    return bool(explained_share(values, above[:, None].astype(float)) > _STEP_SHARE)

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..intervals.windows import Pyramid, window_budget, window_runs
-from ..koopman import Covariances, tica
+from ..koopman import Covariances, KoopmanModel, tica, whitener
 from ..koopman.significance import chance_correlation, persistence_scores
+from ..series import evenly
 from .screening import LEAST_PAIRS
 
 _LEAST_SCORE = 4.5
+_SAMPLE = 1024
 _RANK_CUTOFF = 1e-5
 
 
@@ -23,31 +26,59 @@ class Modes:
     ----------
     width : int
         The window length in frames.
+    starts : ndarray, (triples,)
+        The first window of each triple.
     vectors : ndarray, (channels, modes)
     values : ndarray, (3, triples, modes)
         The modes' means over three consecutive windows, with unit variance.
+    frames : ndarray, (frames, modes)
+        Their values in a sample of single frames.
     """
 
     width: int
+    starts: NDArray[np.int64]
     vectors: NDArray[np.float64]
     values: NDArray[np.float64]
+    frames: NDArray[np.float64]
 
-    @property
+    def independent(self, modes: NDArray[np.intp]) -> list[int]:
+        """Return those of `modes` that are no function of slower ones, in single frames or window means."""
+        samples = self.frames, self.values[0, evenly(self.values.shape[1], _SAMPLE)]
+        kept, left = [], list(modes)
+        while left:
+            kept.append(left.pop(0))
+            # Overtones of the first few are what matters; testing against many would explain anything.
+            if len(kept) <= 3:
+                for sample in samples:
+                    overtones = is_function_of(sample[:, left], list(sample.T[kept]))
+                    left = [mode for mode, overtone in zip(left, overtones, strict=True) if not overtone]
+        return kept
+
+    @cached_property
     def decays(self) -> NDArray[np.float64]:
         """The factor by which each mode decays over one window, free of observation noise."""
         first, second, third = self.values - self.values.mean(axis=1, keepdims=True)
         return np.sum(first * third, axis=0) / np.sum(first * second, axis=0)
 
 
+def window_modes(earlier: NDArray[np.floating], later: NDArray[np.floating]) -> KoopmanModel:
+    """Run TICA on the means of consecutive windows."""
+    return tica(
+        Covariances.of_pairs(earlier.astype(np.float64, copy=False), later.astype(np.float64, copy=False)),
+        _RANK_CUTOFF,
+    )
+
+
 def scan(pyramid: Pyramid, spans: NDArray[np.int64], columns_fitted: dict[int, int]) -> Iterator[Modes]:
     """Yield the modes within `spans` of frames at each window length that has any, the longest first."""
     widths = {width * factor // 2 for width in columns_fitted for factor in (1, 2, 4)} - {0}
+    frames = np.take(pyramid[1], window_runs(spans, 1, 1, _SAMPLE, stretch=1), axis=0)
     for width in sorted(widths, reverse=True):
         starts = window_runs(spans, width, 3, window_budget(spans))
         if len(starts) < LEAST_PAIRS:
             continue
         triples = np.take(pyramid[width], starts + np.arange(3)[:, None], axis=0).astype(np.float64)
-        modes = tica(Covariances.of_pairs(triples[0], triples[1]), _RANK_CUTOFF)
+        modes = window_modes(triples[0], triples[1])
         # The channels were themselves fitted to these data, so chance had that many columns to play with.
         fitted = max(count for scale, count in columns_fitted.items() if width / 2 <= scale <= 2 * width)
         freedom = max(len(modes.eigenvalues), fitted)
@@ -55,4 +86,32 @@ def scan(pyramid: Pyramid, spans: NDArray[np.int64], columns_fitted: dict[int, i
         values = (triples - modes.mean) @ vectors
         significant = persistence_scores(values[0], values[1]) > _LEAST_SCORE
         if significant.any():
-            yield Modes(width, vectors[:, significant], values[:, :, significant])
+            yield Modes(
+                width,
+                starts,
+                vectors[:, significant],
+                values[:, :, significant],
+                frames @ vectors[:, significant],
+            )
+
+
+def explained_share(values: NDArray, predictors: NDArray) -> NDArray[np.float64]:
+    """Return the share of each column's variance that a linear fit on the columns of `predictors` takes."""
+    values, predictors = values - values.mean(axis=0), predictors - predictors.mean(axis=0)
+    overlaps = whitener(predictors.T @ predictors, _RANK_CUTOFF).T @ (predictors.T @ values)
+    return np.sum(np.abs(overlaps) ** 2, axis=0) / np.maximum(np.sum(np.abs(values) ** 2, axis=0), 1e-300)
+
+
+def is_function_of(values: NDArray, others: list[NDArray]) -> NDArray[np.bool_]:
+    """Return, per column of `values`, whether it is one of the `others` over again or an overtone of them."""
+    parts = np.array([part for other in others for part in (other.real, other.imag) if part.any()])
+    if not len(parts):
+        return np.zeros(values.shape[1:], bool)
+    ranks = np.argsort(np.argsort(parts)) / len(values)
+    spread = (parts - parts.min(axis=1, keepdims=True)) / np.maximum(
+        np.ptp(parts, axis=1, keepdims=True), 1e-300
+    )
+    angles = (np.pi / 2 * (ranks + spread))[:, None] * np.arange(1, 1 + 24 // len(parts))[:, None]
+    products = (parts[:, None] * parts).reshape(-1, len(values))
+    predictors = np.vstack([parts, products, np.cos(angles.astype(np.float32)).reshape(-1, len(values))])
+    return explained_share(values, predictors.T) > 0.5

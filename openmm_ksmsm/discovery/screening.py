@@ -18,6 +18,7 @@ FALSE_DISCOVERY = 0.001
 #: Fewer pairs of windows than this can show nothing.
 LEAST_PAIRS = 32
 MOST_CHANNELS = 16
+_STRONG_SCORE = 10
 _MOST_COLUMNS = 160
 _PAIRS_PER_COLUMN = 16
 _RANK_CUTOFF = 1e-5
@@ -66,7 +67,11 @@ def screen(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.i
 
     directions, columns_fitted = [], {}
     for width, means, first, score in (scales[index] for index in live):
-        best = np.argsort(-score[columns], kind="stable")[: len(first) // _PAIRS_PER_COLUMN]
+        # Further columns sharpen a strong signal, but would drown a faint one.
+        useful = len(columns) if score.max() > _STRONG_SCORE else np.count_nonzero(score[columns] > 2.5)
+        best = np.argsort(-score[columns], kind="stable")[
+            : np.clip(useful, 1, len(first) // _PAIRS_PER_COLUMN)
+        ]
         chosen = np.take(means, columns[best], axis=1).astype(np.float64)
         modes = tica(Covariances.of_pairs(chosen[first], chosen[first + 1]), _RANK_CUTOFF)
         count = np.count_nonzero(modes.eigenvalues > chance_correlation(len(first), len(best)))

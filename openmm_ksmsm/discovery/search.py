@@ -7,29 +7,32 @@ from numpy.typing import NDArray
 
 from ..intervals.windows import Pyramid, visits
 from ..macro import memberships_from_basis
+from ..series import evenly
 from .grouping import group_windows
-from .metastability import Levels, slowest_levels
+from .metastability import WEAK_GAP_EXPONENT, Levels, slowest_levels
 from .modes import Modes, scan
 from .states import UNKNOWN, States, fit_states
+from .support import unsupported_pair
 
 #: The most states that are found unasked.
 MOST_STATES = 12
 # Processes within this factor of the slowest one waiting are split off in one round.
 _SIMILAR = 3
-_LEAST_FRAMES = 16
-_LEAST_LIFETIME = 3
-# A typical visit must carry this much log-likelihood against every other state.
-_LEAST_EVIDENCE = 5
+_SAME_FRAMES = 0.95
 
 
 @dataclass(frozen=True)
 class Found:
-    """The `states` (None for a single one), the `window` of the first split, and the modes of all frames."""
+    """The `states` (None for a single one), the `window` of the first split, and the modes of all frames.
+
+    `hit_limit` means that there are more states, and `weak_barrier` that these exist only on request.
+    """
 
     states: States | None
     window: int | None
     modes: list[Modes]
     hit_limit: bool
+    weak_barrier: bool
 
 
 def search(
@@ -42,7 +45,11 @@ def search(
     """Find the metastable states of the channels in `pyramid`, or the `n_states` slowest of them."""
     spans = np.column_stack([offsets[:-1], offsets[1:]])
     modes = list(scan(pyramid, spans, columns_fitted))
-    waiting = {0: levels} if (levels := slowest_levels(modes)) else {}
+    levels = slowest_levels(modes)
+    weak_barrier = levels is None and (n_states or 1) > 1
+    if weak_barrier:
+        levels = slowest_levels(modes, WEAK_GAP_EXPONENT)
+    waiting = {0: levels} if levels else {}
     states, count, first_window, limit = None, 1, None, n_states or MOST_STATES
     while waiting and count < limit:
         chosen = _next_round(waiting, limit - count)
@@ -51,19 +58,33 @@ def search(
         for splits, width in attempts:  # noqa: B007
             if finer := _split(pyramid[1], offsets, states, splits, width):
                 break
-        for state in splits:
-            del waiting[state]
         if finer is None:
+            waiting = {state: levels for state, levels in waiting.items() if state not in splits}
             continue
         first_window = first_window or width or splits[0].width
         stays = visits(finer.labels, offsets)
-        for state in (*splits, *range(count, finer.count)):
+        # A state whose frames are the same as before needs no second look.
+        former = _unchanged(states, finer)
+        waiting = {
+            state: waiting[old] for state, old in former.items() if old in waiting and old not in splits
+        }
+        for state in set(range(finer.count)) - {new for new, old in former.items() if old not in splits}:
             if levels := slowest_levels(scan(pyramid, stays[stays[:, 2] == state], columns_fitted)):
                 waiting[state] = levels
         states, count = finer, finer.count
     if states and count > limit:
-        states = _lump(pyramid[1], offsets, states, limit)
-    return Found(states, first_window, modes, hit_limit=bool(waiting) or count > limit)
+        states = _merged(pyramid[1], offsets, states, _slowest_groups(states, limit))
+    return Found(states, first_window, modes, bool(waiting) or count > limit, weak_barrier)
+
+
+def _unchanged(states: States | None, finer: States) -> dict[int, int]:
+    """Map each state of `finer` that has nearly the frames of an earlier state to that state's number."""
+    if states is None:
+        return {}
+    frames = evenly(len(finer.labels), 2**16)
+    shared = finer.by_frame.posterior[frames].T @ states.by_frame.posterior[frames]
+    union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+    return dict(np.argwhere(shared > _SAME_FRAMES * union).tolist())
 
 
 def _next_round(waiting: dict[int, Levels], room: int) -> dict[int, Levels]:
@@ -89,30 +110,40 @@ def _split(
     stays = visits(labels, offsets)
     for state, levels in splits.items():
         width = window or levels.width
-        groups = group_windows(channels, stays[stays[:, 2] == state], levels.vectors, width, levels.count)
-        if groups is None:
+        grouped = group_windows(channels, stays[stays[:, 2] == state], levels.vectors, width, levels.count)
+        if grouped is None:
             return None
-        windows, members = groups
-        names = np.array([state, *range(len(lifetimes), len(lifetimes) + levels.count - 1)], np.int8)
+        windows, members = grouped
+        names = np.array([state, *range(len(lifetimes), len(lifetimes) + members.max())], np.int8)
         labels[labels == state] = UNKNOWN
         labels[: len(labels) // width * width].reshape(-1, width)[windows] = names[members, None]
-        lifetimes = np.pad(lifetimes, (0, levels.count - 1))
+        lifetimes = np.pad(lifetimes, (0, len(names) - 1))
         lifetimes[names] = min(lifetimes[state], levels.fastest)
     finer = fit_states(channels, offsets, labels, lifetimes)
-    evidence = (finer.divergences * finer.lifetimes[:, None])[~np.eye(finer.count, dtype=bool)]
-    holds = (
-        np.bincount(finer.labels - UNKNOWN, minlength=finer.count + 1)[1:].min() >= _LEAST_FRAMES
-        and finer.lifetimes.min() >= _LEAST_LIFETIME
-        and evidence.min() >= _LEAST_EVIDENCE
-    )
-    return finer if holds else None
+    while pair := unsupported_pair(finer, channels, offsets):
+        if finer.count == (states.count if states else 1) + 1:
+            return None
+        groups = np.arange(finer.count)
+        groups[pair[0]] = pair[1]
+        finer = _merged(channels, offsets, finer, groups)
+    return finer
 
 
-def _lump(channels: NDArray[np.float32], offsets: NDArray[np.int64], states: States, count: int) -> States:
-    """Merge the states that interconvert fastest, by PCCA+, until `count` are left."""
+def _merged(
+    channels: NDArray[np.float32], offsets: NDArray[np.int64], states: States, groups: NDArray
+) -> States:
+    """Refit with the states that share a group as one."""
+    names = np.unique(groups, return_inverse=True)[1]
+    lifetimes = np.array([states.lifetimes[names == name].max() for name in range(names.max() + 1)])
+    labels = names.astype(np.int8)[states.likeliest]
+    # A state that is nowhere the likeliest has no frames to be fitted on; it keeps its best one.
+    labels[states.by_frame.posterior.argmax(axis=0)] = names
+    return fit_states(channels, offsets, labels, lifetimes)
+
+
+def _slowest_groups(states: States, count: int) -> NDArray[np.intp]:
+    """Group the states that interconvert fastest, by PCCA+."""
     pairs = states.by_frame.counts + states.by_frame.counts.T
     roots = np.sqrt(pairs.sum(axis=1))
     slow = np.linalg.eigh(pairs / np.outer(roots, roots))[1][:, -count:] / roots[:, None]
-    names = np.unique(memberships_from_basis(slow, roots**2).argmax(axis=1), return_inverse=True)[1]
-    lifetimes = np.array([states.lifetimes[names == name].max() for name in range(names.max() + 1)])
-    return fit_states(channels, offsets, np.append(names, UNKNOWN).astype(np.int8)[states.labels], lifetimes)
+    return memberships_from_basis(slow, roots**2).argmax(axis=1)

@@ -16,6 +16,8 @@ from .cells import nearest_cell, place_centres
 UNKNOWN = -1
 _STEPS_PER_LIFETIME = 64
 _FRAMES_PER_STATE = 4096
+# Memory is measured within labelled visits, which lack the very excursions that would mislead.
+_MEMORY_MARGIN = 1.15
 # Without memory the model is exact and may converge. With memory, likelihood prefers what is frequent
 # to what is slow, so the KS groups are only polished.
 _PASSES_WITHOUT_MEMORY = 12
@@ -133,6 +135,11 @@ class States:
     def lifetimes(self) -> NDArray[np.float64]:
         """The mean length of a visit to each state, in frames."""
         return _lifetimes(self.by_frame.counts)
+
+    @cached_property
+    def likeliest(self) -> NDArray[np.int8]:
+        """The likeliest state of each frame."""
+        return self.by_frame.posterior.argmax(axis=1).astype(np.int8)
 
     @cached_property
     def labels(self) -> NDArray[np.int8]:
@@ -258,7 +265,7 @@ def _memory(
         long_run = np.var(counts @ doubt, axis=0) / windows.shape[1]
         ratio = np.max((long_run + floor) / (shares @ doubt**2 - (shares @ doubt) ** 2 + floor))
         if ratio > 1.2 + 3 * np.sqrt(2 / len(windows)):
-            memory = max(memory, float(ratio))
+            memory = max(memory, _MEMORY_MARGIN * float(ratio))
     return min(memory, max(lifetimes.min() / 8, 1.0))
 
 

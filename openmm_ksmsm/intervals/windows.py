@@ -25,7 +25,7 @@ def window_runs(
 
 def window_budget(spans: NDArray[np.int64]) -> int:
     """Return how many windows to look at: in long runs all of them from 16 frames up, for rare states."""
-    return int(np.clip((spans[:, 1] - spans[:, 0]).sum() // 16, 4096, 65536))
+    return int(np.clip((spans[:, 1] - spans[:, 0]).sum() // 16, 16384, 65536))
 
 
 def halved(means: NDArray) -> NDArray:

@@ -15,9 +15,11 @@ from .uncertainty import decay_variances
 #: A mode that rests on fewer jumps has bounds, but no timescale.
 LEAST_EVENTS = 2.5
 # Recrossings are over by this share of the timescale, and a longer lag costs precision.
-_SAFE_LAG = 1 / 8
+_SAFE_LAG = 1 / 7
 # Between counting and a lag of L, the rate of a Markov chain with n jumps varies by this times L / (t n).
 _LAG_NOISE = 3.5
+# Standard scores at which the counted rate, which is the more precise, is doubted and overruled.
+_DOUBTED, _OVERRULED = 1.5, 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +63,12 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
         delay = float(np.sum(np.abs(spectrum.sensitivity[mode]) * delays))
         ladder = Ladder.of_mode(states.by_step, states.steps, spectrum.shapes[mode], delay)
         decay = ladder.near(lagtime, 1 / rates[mode]) if lagtime else None
-        decay = decay or _overruling_decay(
-            ladder, spectrum.rates[mode], variances[mode], delay, states.memory > 1
-        )
+        if not decay:
+            score, decay = _cross_check(ladder, spectrum.rates[mode], variances[mode], delay)
+            if decay and score < _OVERRULED:
+                # Too weak to replace the count, a hint of recrossings still widens its interval.
+                doubt = (score > _DOUBTED) * np.log(decay.rate.real / rates[mode]) / 2
+                errors[mode], decay = np.sqrt(variances[mode] + doubt**2), None
         if decay:
             rates[mode], lags[mode], errors[mode] = decay.rate.real, decay.lag, decay.error / decay.rate.real
 
@@ -75,25 +80,25 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
     return Kinetics(network, dispersion, lags[order], np.minimum(counted.events[order], network.events))
 
 
-def _overruling_decay(
-    ladder: Ladder, counted: complex, variance: float, delay: float, has_memory: bool
-) -> Decay | None:
-    """Return the decay at a safe lag if it contradicts the counted rate; counting is more precise."""
+def _cross_check(
+    ladder: Ladder, counted: complex, variance: float, delay: float
+) -> tuple[float, Decay | None]:
+    """Return a standard score for the evidence against the `counted` rate, and the decay at a safe lag."""
     rate = counted.real
     decays = [
         decay
         for decay in ladder.climb(power_of_two_below(1 / (abs(counted) * 64 * ladder.step)))
         if decay.rate.real > 0 and decay.lag * abs(counted.imag) < 1
     ]
+    if not decays:
+        return 0.0, None
+    safe = next(
+        (index for index, decay in enumerate(decays) if decay.lag * decay.rate.real > _SAFE_LAG),
+        len(decays) - 1,
+    )
     scores = [
-        (rate - decay.rate.real) / rate / np.sqrt(_LAG_NOISE * (decay.lag + 2 * delay) * rate * variance)
-        for decay in decays
-        if decay.lag * decay.rate.real < 2.5 * _SAFE_LAG
+        (rate - decay.rate.real) / rate / np.sqrt(_LAG_NOISE * (decay.lag + delay) * rate * variance)
+        for decay in decays[: max(safe, 1)]
     ]
-    # With memory, recrossings that look like jumps are to be expected, so less evidence suffices.
-    if not scores or (max(scores) < (1.8 if has_memory else 3) and min(scores) > -3.5):
-        return None
-    safe = [
-        index for index, decay in enumerate(decays) if decay.lag * decay.rate.real > _SAFE_LAG / np.sqrt(2)
-    ]
-    return plateau(decays[safe[0] if safe else -1 :])
+    # Recrossings counted as jumps are the usual fault; missed jumps need stronger evidence.
+    return max(max(scores), -min(scores) - 1), decays[safe + plateau(decays[safe:])]

@@ -1,4 +1,4 @@
-"""A mode's decay at doubling lags."""
+"""A mode's decay at ever longer lags."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..discovery.states import Steps
 from ..intervals.boundaries import Smoothing
 from ..intervals.windows import Pyramid, power_of_two_below, window_runs
-from ..koopman.disjoint import Decay, decay_between
+from ..koopman.disjoint import LONGEST_LAG, Decay, decay_between
 
 _LEAST_TERMS = 16
 
@@ -35,7 +35,7 @@ class Ladder:
         """Follow a mode with the value `shape` in each state; jumps take `delay` frames to be noticed."""
         shape = shape.astype(np.complex64) if shape.imag.any() else shape.real.astype(np.float32)
         # Near its end a trajectory has too little future to tell the state from.
-        spans = np.column_stack([steps.offsets[:-1], steps.offsets[1:] - int(delay / steps.size)])
+        spans = np.column_stack([steps.offsets[:-1], steps.offsets[1:] - int(2 + 2 * delay / steps.size)])
         return cls(sides.past @ shape, sides.future @ shape, spans, steps.size)
 
     def at(self, width: int, gap: int = 2, span: int = 2) -> Decay | None:
@@ -57,9 +57,9 @@ class Ladder:
     def climb(self, width: int) -> Iterator[Decay]:
         """Yield the decays from windows of `width` steps upwards, until the lag nears the timescale."""
         while len(window_runs(self._spans, width, 5, 64)) >= _LEAST_TERMS:
-            if decay := self.at(width):
+            for decay in filter(None, (self.at(width, windows, windows) for windows in (2, 3))):
                 yield decay
-                if decay.rate.real * decay.lag > 0.4:
+                if decay.rate.real * decay.lag > LONGEST_LAG / 1.5:
                     return
             width *= 2
 

@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Estimates at two lags differ when they are this many standard errors apart.
-_DIFFERENT = 2.5
+_DIFFERENT = 3.0
+#: Beyond this share of the timescale, an estimate is too noisy to correct a shorter lag's.
+LONGEST_LAG = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +83,13 @@ def decay_between(
     return Decay(lag, rate, float(correlation * np.exp(min(rate.real * lag, 50))), influence, frames)
 
 
-def plateau(ladder: Sequence[Decay]) -> Decay:
-    """Return the estimate at the shortest lag from which longer lags find nothing slower."""
+def plateau(ladder: Sequence[Decay]) -> int:
+    """Return the index of the shortest lag from which the next longer ones find nothing different."""
     for index, decay in enumerate(ladder[:-1]):
-        later = ladder[index + 1 :]
-        gaps = np.array([abs(decay.rate.real - other.rate.real) for other in later])
-        if np.all(gaps < _DIFFERENT * np.array([decay.error_of_difference(other) for other in later])):
-            return decay
-    return ladder[-1]
+        later = [other for other in ladder[index + 2 :] if other.lag * decay.rate.real < LONGEST_LAG]
+        if all(
+            abs(decay.rate.real - other.rate.real) < _DIFFERENT * decay.error_of_difference(other)
+            for other in (ladder[index + 1], *later)
+        ):
+            return index
+    return len(ladder) - 1

@@ -14,7 +14,7 @@ from ..intervals.windows import Pyramid
 from ..kinetics.jumps import LEAST_EVENTS, estimate_kinetics
 from ..kinetics.network import Network
 from ..kinetics.rebinding import measure_overlap
-from ..kinetics.relaxation import Relaxations, find_relaxations
+from ..kinetics.relaxation import Relaxations, drift, find_relaxations
 from ..kinetics.uncertainty import decay_variances
 from ..labelling import FrameLabeller
 from ..model import Model
@@ -35,17 +35,28 @@ def fit_automatic(whole: Series, options: Options, stride: int = 1) -> Model:
     encoder, dictionary = _encoder(series, names, periodic), Dictionary(periodic)
     codes = encoder.encode(series)
     screening = screen(dictionary, codes, series.spans)
-    findings, relaxations, hit_limit = Findings(np.zeros(len(whole), np.int8)), Relaxations(), False
+    findings, relaxations, found = Findings(np.zeros(len(whole), np.int8)), Relaxations(), None
     if screening:
         pyramid = Pyramid(screening.channels.evaluate(dictionary, codes))
         del codes
         found = search(pyramid, series.offsets, screening.columns_fitted, options.n_states, options.window)
-        states, hit_limit = found.states, found.hit_limit
+        states = found.states
         if states:
             findings, states = _jumps_between(states, series, options.lagtime)
-        slowest = max((1 / process.rate.real for process in findings.processes), default=0.0)
+        network = findings.network
+        slowest = (
+            np.inf if len(network.connected_sets) > 1 else max(1 / network.spectrum.rates.real, default=0.0)
+        )
         relaxations = find_relaxations(pyramid, series.spans, found.modes, states, slowest, options.lagtime)
         findings.processes += _relaxation_processes(relaxations)
+        if states and states.count > 2 and network.one_way.any():
+            # States that are left for good, beside others, are the way in from the start.
+            relaxations.drift = relaxations.drift or drift(
+                pyramid[1], found.modes[0].vectors[:, 0], series.spans
+            )
+            if relaxations.drift:
+                longest = relaxations.drift * max(series.lengths) / 10
+                findings.processes = [mode for mode in findings.processes if 1 / mode.rate.real < longest]
         findings.window = found.window or next((mode.window for mode in relaxations.resolved), 1)
         findings.lagtime = options.lagtime or min((process.lag for process in findings.processes), default=1)
         findings.labeller = FrameLabeller(
@@ -65,7 +76,7 @@ def fit_automatic(whole: Series, options: Options, stride: int = 1) -> Model:
             options.window or findings.window,
             options.lagtime or findings.lagtime,
         )
-    verdict = Judge(findings, relaxations, series, options, stride).verdict(hit_limit)
+    verdict = Judge(findings, relaxations, found, series, options, stride).verdict()
     return assemble(findings, verdict, whole, options, stride)
 
 
@@ -85,7 +96,7 @@ def _encoder(series: Series, names: tuple[str, ...], periodic: NDArray[np.bool_]
 
 def _jumps_between(states: States, series: Series, lagtime: int | None) -> tuple[Findings, States]:
     """Number the states by falling population and estimate their kinetics."""
-    labels = states.by_frame.posterior.argmax(axis=1).astype(np.int8)
+    labels = states.likeliest
     seen = count_jumps(labels, series.offsets, states.count)
     order = np.argsort(-Network.of_counts(states.by_frame.counts, seen).populations, kind="stable")
     states, seen = states.renumbered(order), seen[np.ix_(order, order)]
@@ -112,7 +123,7 @@ def _jumps_between(states: States, series: Series, lagtime: int | None) -> tuple
 
 def _relaxation_processes(relaxations: Relaxations) -> list[Process]:
     return [
-        Process(rate, (mode.decay.error / rate.real) ** 2, mode.decay.lag)
+        Process(rate, mode.variance, mode.decay.lag)
         for mode in relaxations.resolved
         for rate in {mode.decay.rate, mode.decay.rate.conjugate()}
     ]

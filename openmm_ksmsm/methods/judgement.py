@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..discovery.dictionary import MOST_PAIRED_WAVES
-from ..discovery.search import MOST_STATES
-from ..kinetics.relaxation import Relaxations
+from ..discovery.search import MOST_STATES, Found
+from ..kinetics.relaxation import SHORTEST_TIMESCALE, Relaxations
 from ..options import Options
 from ..series import Series
 from ..units import format_time
 from ..verdict import Kind, Verdict
 from .assembly import Findings
 
-# Below this many frames, finding nothing says nothing.
+# Below this many frames, or this many in a row, finding nothing says nothing.
 _LEAST_FRAMES = 200
 _LEAST_RUN = 4
 # With fewer jumps a timescale is known to a factor of five at best.
@@ -32,116 +32,104 @@ class Judge:
 
     findings: Findings
     relaxations: Relaxations
+    found: Found | None
     series: Series
     options: Options
     stride: int
 
-    def verdict(self, hit_limit: bool) -> Verdict:
-        """Return the gravest case that applies; the others become cautions."""
-        (kind, reason), *others = self._cases()
-        cautions = [
-            f"Also {other}: {text}" for other, text in others if other in ("seen once", "still drifting")
+    def verdict(self) -> Verdict:
+        """Return the gravest case that applies; further limits become cautions."""
+        limits: list[tuple[Kind, str]] = [
+            ("disconnected", self._disconnected()),
+            ("still drifting", self._drifting()),
+            ("seen once", self._seen_once()),
+            ("too little data", self._too_little()),
         ]
-        return Verdict(kind, reason, [*cautions, *self._cautions(hit_limit)])
+        (kind, reason), *others = [limit for limit in limits if limit[1]] or [self._finding()]
+        further = [f"Also {other}: {text}" for other, text in others if other != "too little data"]
+        return Verdict(kind, reason, [*further, *self._cautions()])
 
     def _time(self, frames: float) -> str:
-        return format_time(
-            frames * self.stride * (self.options.dt or 1), "ps" if self.options.dt else "frames"
+        dt = self.options.dt
+        return format_time(frames * self.stride * (dt or 1), "ps" if dt else "frames")
+
+    def _disconnected(self) -> str:
+        sets = self.findings.network.connected_sets
+        if len(sets) == 1:
+            return ""
+        return (
+            f"no run passes between these sets: {'; '.join(map(_listed, sets))}. They have no rate between "
+            "them, and their populations only reflect where the runs began. Run longer."
         )
 
-    def _cases(self) -> Iterator[tuple[Kind, str]]:
-        seen, network = self.findings.seen, self.findings.network
-        n_states, n_jumps, longest = len(seen), int(seen.sum()), max(self.series.lengths)
-        if len(network.connected_sets) > 1:
-            sets = "; ".join(_listed(states) for states in network.connected_sets)
-            yield (
-                "disconnected",
-                (
-                    f"no run passes between these sets: {sets}. They have no rate between them, and their "
-                    "populations only reflect where the runs began. Run longer, or start runs in between."
-                ),
-            )
-        if self.relaxations.drift:
-            start = self.options.skip + self.relaxations.drift * longest
-            yield (
-                "still drifting",
-                (
-                    f"the first {self._time(start)} differ from the rest, so this is not an equilibrium. "
-                    "Skip the start as equilibration, or run longer."
-                ),
-            )
-        entered, left = seen.sum(axis=0), seen.sum(axis=1)
-        once = np.flatnonzero((np.minimum(entered, left) <= 1) & (np.maximum(entered, left) == 1))
+    def _drifting(self) -> str:
+        if not self.relaxations.drift:
+            return ""
+        start = self.options.skip + self.relaxations.drift * max(self.series.lengths)
+        return (
+            f"the first {self._time(start)} differ from the rest, so this is not an equilibrium. "
+            "Skip the start as equilibration, or run longer."
+        )
+
+    def _seen_once(self) -> str:
+        seen, one_way = self.findings.seen, self.findings.network.one_way
+        once = np.flatnonzero(np.maximum(seen.sum(axis=0), seen.sum(axis=1)) == 1)
         if len(once):
             rest = int(np.delete(np.delete(seen, once, 0), once, 1).sum())
-            yield (
-                "seen once",
-                (
-                    f"{_listed(once)} had a single visit{' each' * (len(once) > 1)}, so rates to and from there are "
-                    "bounds, and populations are rough. Run longer."
-                    + (
-                        f" The other states are resolved, with {rest:,} transitions."
-                        if rest >= 2 * _LEAST_JUMPS
-                        else ""
-                    )
-                ),
+            others = f" The other states are resolved, with {rest:,} transitions."
+            return (
+                f"{_listed(once)} had a single visit{' each' * (len(once) > 1)}, so rates to and from there "
+                f"are bounds, and populations are rough. Run longer.{others * (rest >= 2 * _LEAST_JUMPS)}"
             )
-        elif network.one_way.any():
-            source, target = np.argwhere(network.one_way)[0]
-            yield (
-                "seen once",
-                (
-                    f"runs go from state {target} to state {source} but never return, so the rates back are upper "
-                    "bounds, and populations are rough. Run longer."
-                ),
+        for source, target in np.argwhere(one_way):
+            return (
+                f"runs go from state {target} to state {source} but never return, so the rates back are "
+                "upper bounds, and populations are rough. Run longer."
             )
-        if self.relaxations.too_slow:
-            yield "too little data", "something changes too slowly to be timed in these data. Run longer."
-        if n_states > 1:
-            if self.findings.slowest_events < _LEAST_JUMPS:
-                yield (
-                    "too little data",
-                    (
-                        f"{n_states} states, but the slowest process rests on about "
-                        f"{self.findings.slowest_events:.0f} transitions. Run longer."
-                    ),
-                )
-            yield "resolved", f"{n_states} metastable states, with {n_jumps:,} transitions between them."
-        elif self.findings.processes:
-            slowest = self._time(max(1 / process.rate.real for process in self.findings.processes))
-            yield (
-                "slow but not metastable",
-                (f"the features relax over {slowest}, but no barrier between states can be seen in them."),
-            )
-        elif len(self.series) < _LEAST_FRAMES or longest < _LEAST_RUN:
-            yield (
-                "too little data",
-                (
-                    f"{len(self.series):,} frames, at most {longest:,} in a row, cannot show a slow process. Run longer."
-                ),
-            )
-        else:
-            yield (
-                "nothing slow",
-                (
-                    f"these features forget their past within {self._time(2)}, as far as {self._time(len(self.series))} "
-                    "can show. Other features, or a longer run, may still reveal states."
-                ),
-            )
+        return ""
 
-    def _cautions(self, hit_limit: bool) -> Iterator[str]:
+    def _too_little(self) -> str:
+        findings, frames, longest = self.findings, len(self.series), max(self.series.lengths)
+        if self.relaxations.too_slow:
+            return "there is a slow process, but these data are too few to time it. Run longer."
+        if findings.slowest_events < _LEAST_JUMPS:
+            return (
+                f"{len(findings.seen)} states, but the slowest process rests on about "
+                f"{findings.slowest_events:.0f} transitions. Run longer."
+            )
+        if not findings.processes and (frames < _LEAST_FRAMES or longest < _LEAST_RUN):
+            return f"{frames:,} frames, at most {longest:,} in a row, cannot show a slow process. Run longer."
+        return ""
+
+    def _finding(self) -> tuple[Kind, str]:
+        n_states, n_jumps = len(self.findings.seen), int(self.findings.seen.sum())
+        if n_states > 1 and not (self.found and self.found.weak_barrier):
+            return "resolved", f"{n_states} metastable states, with {n_jumps:,} transitions between them."
+        if not self.findings.processes:
+            return "nothing slow", (
+                f"these features forget their past within {self._time(SHORTEST_TIMESCALE)}, as far as "
+                f"{self._time(len(self.series))} can show. Other features or a longer run may reveal states."
+            )
+        slowest = self._time(max(1 / process.rate.real for process in self.findings.processes))
+        barrier = "no barrier between states can be seen in them"
+        if n_states > 1:
+            barrier = f"the barrier is so low that the {n_states} states are told apart only on request"
+        return "slow but not metastable", f"the features relax over {slowest}, but {barrier}."
+
+    def _cautions(self) -> Iterator[str]:
         findings, options = self.findings, self.options
         n_states = len(findings.seen)
         if options.n_states and n_states < options.n_states:
             yield f"{options.n_states} states were asked for, but the data support {n_states}."
-        if hit_limit and not options.n_states:
+        if self.found and self.found.hit_limit and not options.n_states:
             yield f"Only the {MOST_STATES} slowest states are shown; set n_states for more."
         if options.window and findings.window != options.window:
-            yield f"A window of {self._time(options.window)} does not separate the states; {self._time(findings.window)} was used."
+            asked, used = self._time(options.window), self._time(findings.window)
+            yield f"A window of {asked} does not separate the states; {used} was used."
         if options.lagtime and any(2 * process.lag < options.lagtime for process in findings.processes):
-            yield f"What is too fast to be read at a lag of {self._time(options.lagtime)} was read at a shorter one."
+            yield f"What is over within the lag of {self._time(options.lagtime)} was read at a shorter one."
         if not findings.network.reversible:
             yield "The jumps break detailed balance: they have a direction."
         angles = options.columns(self.series.n_features)[1]
         if n_states == 1 and len(angles) + angles.sum() > MOST_PAIRED_WAVES:
-            yield "With this many features, states that differ only in how two of them vary together are not sought."
+            yield "Among this many features, states that differ only in how two vary together are not sought."
