@@ -59,7 +59,7 @@ def _cards(model: Model) -> dict[str, Any]:
             ],
             "marks": [
                 (model.feature_names[feature], typical_value(model, state, feature))
-                for feature in sorted(marking_features(model, state, 2))
+                for feature in sorted(marking_features(model, state, 2 if n <= 4 else 1))
             ],
         }
         for state, (label, color) in enumerate(zip(state_labels(model), state_colors(model), strict=True))
