@@ -37,6 +37,7 @@ class Comparison:
     plain: float
     published: list[ks.Model]
     model: ks.Model
+    states: ks.Model  # the same, or with two states asked for where the default finds no barrier
     modes: dict[str, Series]
 
 
@@ -71,10 +72,13 @@ def compare(folder: Path, feature: str, reference: Reference) -> Comparison:
         "plain EDMD": plain.transform(basis, 1)[:, 0],
         "published, M = 2": with_indicators.transform(augmented, 1)[:, 0],
     }
-    if model.n_states > 1:
-        rates, vectors = np.linalg.eig(model.macro.rate_matrix)
-        modes["default"] = np.asarray(model.memberships[0]) @ vectors[:, np.argsort(-rates.real)[1]].real
-    return Comparison(plain.timescales(window * DT)[0], recipes, model, modes)
+    states = model
+    if model.n_states == 1:
+        states = ks.KSEstimator(n_states=2, dt=DT, periodic=periodic).fit(features).fetch_model()
+    if states.n_states > 1:
+        rates, vectors = np.linalg.eig(states.macro.rate_matrix)
+        modes["ours"] = np.asarray(states.memberships[0]) @ vectors[:, np.argsort(-rates.real)[1]].real
+    return Comparison(plain.timescales(window * DT)[0], recipes, model, states, modes)
 
 
 def slowest(model: ks.Model) -> float:
@@ -115,7 +119,7 @@ def draw(
     shown = slice(0, min(len(fraction), round(60 * reference.timescale / DT)))
     time = np.arange(len(fraction))[shown] * DT / 1000
     figure, axes = plt.subplots(3, 2, figsize=(11, 7), layout="constrained", height_ratios=(2, 3, 3))
-    styles = {"plain EDMD": ("#9ecae1", 0.4), "published, M = 2": ("#e6802e", 0.7), "default": ("black", 1.0)}
+    styles = {"plain EDMD": ("#9ecae1", 0.4), "published, M = 2": ("#e6802e", 0.7), "ours": ("black", 1.0)}
     above = {"loc": "lower center", "bbox_to_anchor": (0.5, 0.98), "frameon": False, "columnspacing": 1}
     for (top, middle, bottom), (name, comparison) in zip(axes.T, found.items(), strict=True):
         top.plot(time, fraction[shown], color="0.5", linewidth=0.3)
@@ -161,11 +165,8 @@ def study(files: list[str], out: Path, foldings: int, temperature: float | None,
         found = {label: compare(folder, feature, reference) for label, feature in OBSERVABLES.items()}
         for label, comparison in found.items():
             timescales.append([name, label, *timescale_row(comparison, reference)])
-            rates.append([name, label, *rate_row(comparison.model, fraction, reference)])
-            if comparison.model.n_states == 1:  # show what two imposed states give
-                rates.append(
-                    [name, f"{label}, M = 2", *rate_row(comparison.published[1], fraction, reference)]
-                )
+            asked = "" if comparison.states is comparison.model else ", n_states=2"
+            rates.append([name, label + asked, *rate_row(comparison.states, fraction, reference)])
             write_report(comparison.model, folder / f"{label}.html", title=f"{name}, {label}")
         draw(name, fraction, reference, found, folder / "modes.png")
     first = ["protein", "observable"]

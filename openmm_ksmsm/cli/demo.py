@@ -46,7 +46,7 @@ def demo(out: Path | None, steps: int, seed: int) -> None:
     simulation = alanine.alanine_simulation(seed)
 
     def tell(event: Event) -> None:
-        if event.kind not in ("transition", "problem"):  # problems are warnings already
+        if event.kind != "problem":  # problems are warnings already
             now = format_time(event.frames * _INTERVAL * alanine.STEP, "ps")
             tqdm.write(f"{now:>9}  {event.message}")
             sys.stdout.flush()

@@ -35,6 +35,7 @@ _ATOMS = (
     ("NME", "H2", 18, 0.109, 16, 110, 9, 180),
     ("NME", "H3", 18, 0.109, 16, 110, 9, -60),
 )
+_PEPTIDE_BONDS = ((0, 1, 6, 8), (8, 9, 16, 18))
 
 
 def alanine_dipeptide() -> tuple[app.Topology, NDArray[np.float64]]:
@@ -53,7 +54,7 @@ def alanine_dipeptide() -> tuple[app.Topology, NDArray[np.float64]]:
 
 
 def alanine_simulation(seed: int = 1, temperature: float = TEMPERATURE) -> app.Simulation:
-    """Return a minimised simulation of alanine dipeptide at step 0.
+    """Return a minimised simulation of alanine dipeptide at step 0, with its peptide bonds held trans.
 
     Parameters
     ----------
@@ -66,6 +67,11 @@ def alanine_simulation(seed: int = 1, temperature: float = TEMPERATURE) -> app.S
     system = app.ForceField("amber14/protein.ff14SB.xml").createSystem(
         topology, constraints=app.HBonds, hydrogenMass=4 * unit.dalton
     )
+    # At this heat a peptide bond would turn cis about once in a run, too rarely to give a rate.
+    trans = openmm.PeriodicTorsionForce()
+    for atoms in _PEPTIDE_BONDS:
+        trans.addTorsion(*atoms, 1, 0.0, 25.0)
+    system.addForce(trans)
     integrator = openmm.LangevinMiddleIntegrator(temperature, 1.0, STEP)
     integrator.setRandomNumberSeed(seed)
     # For 22 atoms, the Reference platform is tens of times faster than the threaded ones.

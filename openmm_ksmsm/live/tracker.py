@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # All trajectories lie on one axis, this far apart, and a set of frames is a sorted list of (start, end).
 _APART = 2**36
 _REMEMBERED = 16  # states that went away and may come back
+_PATIENCE = 3  # updates that a state may miss unannounced: one at the edge of the test comes and goes
 Spans = NDArray[np.int64]
 
 
@@ -46,7 +47,7 @@ class Tracker:
     def __init__(self, precision: float = 0.2, used: Iterable[str] = ()) -> None:
         self.precision = precision
         self._used = set(used)
-        self._current: list[str] = []
+        self._announced: dict[str, int] = {}  # for how many updates in a row each has been missing
         self._memory: dict[str, tuple[Spans, Spans]] = {}  # a state's frames, and all frames at the time
         self._told: dict[int, int] = {}  # per trajectory, a frame up to which transitions were announced
         self._converged = False
@@ -75,24 +76,24 @@ class Tracker:
         def say(kind: EventKind, message: str, *states: str, count: int = 1) -> None:
             events.append(Event(kind, message, int(sum(model.lengths)), states, count))
 
-        if model.n_states == 1:  # not a discovery: it only means that nothing is metastable
-            for name in self._current:
+        # One state is no discovery: it only means that nothing is metastable.
+        states, everything = _spans(model, numbers)
+        states = states if len(states) > 1 else []
+        names = self._match(states, everything)
+        for name in [name for name in self._announced if name not in names]:
+            self._announced[name] += 1
+            if self._announced[name] < _PATIENCE and model.provisional:
+                continue
+            del self._announced[name]
+            shared = [_overlap(self._memory[name][0], spans) for spans in states]
+            if max(shared, default=0) > sum(shared) / 2:
+                into = names[int(np.argmax(shared))]
+                say("state merged", f"State {name} is merged into {into}.", name, into)
+            else:
                 say("state withdrawn", f"State {name} is withdrawn: the data no longer supports it.", name)
-            self._current, names = [], []
-        else:
-            states, everything = _spans(model, numbers)
-            names = self._match(states, everything)
-            for name in (name for name in self._current if name not in names):
-                shared = [_overlap(self._memory[name][0], spans) for spans in states]
-                if max(shared) > sum(shared) / 2:
-                    into = names[int(np.argmax(shared))]
-                    say("state merged", f"State {name} is merged into {into}.", name, into)
-                else:
-                    say(
-                        "state withdrawn", f"State {name} is withdrawn: the data no longer supports it.", name
-                    )
+        if names:
             for name, share in zip(names, model.macro.stationary_distribution, strict=True):
-                if name not in self._current:
+                if name not in self._announced:
                     say("new state", f"New state {name}, with {share:.1%} of the population.", name)
             for (source, target), seen in sorted(self._transitions(model, names, numbers).items()):
                 message = f"{seen:,} transitions" if seen > 1 else "A transition"
@@ -114,10 +115,9 @@ class Tracker:
             frames, seen = self._memory[name]
             # Only frames that both estimates saw can be compared.
             both, old, new = _overlap(frames, spans), _overlap(frames, everything), _overlap(seen, spans)
-            if name in self._current and both > min(old, new) / 2:
+            # A state may have split or grown; one that was given up must come back much as it was.
+            if both > (min(old, new) if name in self._announced else old + new - both) / 2:
                 likeness[row, column] = both / (old + new - both)
-            elif both > (old + new - both) / 2:
-                likeness[row, column] = 0.99 * both / (old + new - both)
         pairs = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
         matched = {column: known[row] for row, column in pairs if likeness[row, column] > 0}
         letters = ("".join(word) for size in count(1) for word in product(ascii_uppercase, repeat=size))
@@ -136,10 +136,10 @@ class Tracker:
 
     def _remember(self, model: Model, names: list[str], keys: NDArray[np.int64]) -> None:
         states, everything = _spans(model, keys)
-        gone = [name for name in self._memory if name not in names][-_REMEMBERED:]
-        self._memory = {name: self._memory[name] for name in gone}
+        for name in [name for name in self._memory if name not in self._announced][:-_REMEMBERED]:
+            del self._memory[name]
         self._memory.update((name, (spans, everything)) for name, spans in zip(names, states, strict=True))
-        self._current = names
+        self._announced.update(dict.fromkeys(names, 0))
         self._used.update(names)
         # The middle of the last visit, since its start may still move a little.
         last = model.segments[np.diff(model.segments[:, 0], append=-1) != 0]

@@ -165,6 +165,7 @@ def test_a_disk_that_stays_full_costs_bounded_memory_and_leaves_a_gap(path, disk
     assert lengths(reporter)[1:] == [10]
 
 
+@pytest.mark.filterwarnings("ignore:.*No space left")
 def test_closing_on_a_full_disk_warns_and_keeps_an_estimate(path, disk):
     simulation = particle()
     with pytest.warns(RuntimeWarning, match="are lost"), attach(simulation, path) as reporter:
@@ -205,6 +206,7 @@ def test_a_failed_estimate_is_reported_and_made_up_for(path, monkeypatch, method
     assert reporter.model.lengths == (700,)
 
 
+@pytest.mark.filterwarnings("ignore:.*was left out")
 def test_a_function_that_fails_for_some_frames_loses_only_those(path):
     def fussy(xyz):
         if (xyz[:, 0, 1] < -0.35).any():

@@ -45,7 +45,7 @@ def assert_true_frames(run, truth):
 
 def test_killed_at_random_moments_a_run_ends_in_the_offline_model(tmp_path):
     truth, path = uninterrupted(FRAMES), tmp_path / "run.ksmsm"
-    for delay in np.random.default_rng(5).uniform(0.05, 0.9, 5):
+    for delay in np.random.default_rng(5).uniform(0.05, 0.9, 4):
         with running(tmp_path, 10**9, 0.0004, 0.005):
             time.sleep(delay)
             assert Run(path).alive

@@ -19,6 +19,7 @@ class Labelled:
     kind: str = "resolved"
     state_names: tuple = ()
     timescales: np.ndarray = field(default_factory=lambda: np.array([100.0]))
+    provisional: bool = False
     skip, time_unit = 0, "ps"
 
     def __post_init__(self):
@@ -37,8 +38,8 @@ class Labelled:
         return replace(self, **fields)
 
 
-def step(tracker, *texts, keys=None):
-    model, events = tracker.update(Labelled(texts), keys)
+def step(tracker, *texts, keys=None, provisional=False):
+    model, events = tracker.update(Labelled(texts, provisional=provisional), keys)
     return "".join(model.state_names), [(e.kind, *e.states) for e in events if e.kind != "transition"]
 
 
@@ -51,8 +52,16 @@ def test_names_follow_frames_through_renumbering_splits_mergers_and_returns():
     assert step(tracker, "11111100000000000") == ("BA", [("state merged", "C", "A")])
     assert step(tracker, "111111000000000002") == ("BAD", [("new state", "D")])
     assert step(tracker, "111133000000000002") == ("BADC", [("new state", "C")])
-    assert step(tracker, "000000000000000000") == ("", [("state withdrawn", name) for name in "BADC"])
+    assert step(tracker, "000000000000000000") == ("", [("state withdrawn", name) for name in "ABDC"])
     assert step(tracker, "111111000000000000")[0] == "BA"
+
+
+def test_a_provisional_state_is_given_up_only_after_three_updates_without_it():
+    tracker = Tracker()
+    step(tracker, "0001100")
+    for text in ("0000000", "0000000", "0001100", "0000000", "0000000"):
+        assert step(tracker, text, provisional=True)[1] == []
+    assert step(tracker, "0000000", provisional=True)[1] == [("state withdrawn", name) for name in "AB"]
 
 
 def test_names_survive_a_restart_and_a_change_in_the_order_of_trajectories():
