@@ -219,7 +219,7 @@ class KSAnalysis(AnalysisBase):
 
     def _prepare(self) -> None:
         self._streams = {}
-        vars(self).pop("_spans", None)  # Transformations may have been added since the last run.
+        self.__dict__.pop("_spans", None)  # Transformations may have been added since the last run.
 
     def _single_frame(self) -> None:
         self.add_frame(self._ts)

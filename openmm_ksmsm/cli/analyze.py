@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import json
 import os
+import socket
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any
@@ -217,10 +218,17 @@ def _from_trajectories(
 
 def _connect(address: str) -> Any:
     try:
-        from dask.distributed import Client
+        from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise ValueError("--scheduler needs Dask: pip install 'openmm_ksmsm[dask]'.") from None
-    return Client(address, timeout=10, set_as_default=False)
+    try:  # A client that fails to connect takes long, and leaves a traceback.
+        socket.create_connection(get_address_host_port(address), timeout=10).close()
+    except (OSError, ValueError, OverflowError) as error:
+        raise ValueError(
+            f"No Dask scheduler at {address} ({error}); give one like tcp://host:8786."
+        ) from error
+    return Client(address, set_as_default=False)
 
 
 def _from_tables(paths: list[str], given: dict[str, Any], options: dict[str, Any]) -> tuple[Model, Any]:

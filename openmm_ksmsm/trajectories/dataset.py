@@ -95,7 +95,7 @@ def assemble(
         dt_source,
         tuple(notes),
         (*timeline.cautions, *_copy_cautions(np.concatenate(fingerprints))),
-        _provenance(trajectories, recordings, names, read_stride * thin),
+        _provenance(trajectories, recordings, names, thin),
     )
 
 
@@ -158,8 +158,11 @@ def _provenance(
     trajectories: Sequence[Sequence[Piece]],
     recordings: Sequence[Recording],
     names: Sequence[str],
-    stride: int,
+    thin: int,
 ) -> dict[str, Any]:
+    # Not simply the stride asked for: a TRR file may have positions in only some of its frames.
+    steps = np.diff(max((recording.stamps["frame"] for recording in recordings), key=len)[:1000])
+    stride = thin * int(steps.min()) if len(steps) else 1
     sources, spans = [], []
     for pieces in trajectories:
         files = [names[index] for index, _ in groupby(index for index, _ in pieces)]

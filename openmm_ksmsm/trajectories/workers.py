@@ -6,16 +6,19 @@ import importlib.metadata
 import os
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, TypeVar
 
 from .. import __version__
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Results fetched from a cluster at once: each round trip costs more than a short file does.
+_BATCH = 16
 
 
 def default_threads() -> int:
@@ -28,27 +31,48 @@ def map_in_order(
     function: Callable[[Item], Result], items: Iterable[Item], client: Any = None, threads: int = 1
 ) -> Generator[Result, None, None]:
     """Yield ``function(item)`` for each item in order, from a ``dask.distributed`` client or from threads."""
-    if client is None and threads == 1:
-        yield from map(function, items)
-        return
     if client is not None:
-        _check_workers(client)
+        yield from _map_on_cluster(function, iter(items), client)
+    elif threads == 1:
+        yield from map(function, items)
+    else:
+        yield from _map_on_threads(function, items, threads)
+
+
+def _map_on_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(threads) if client is None else None
+    pool = ThreadPoolExecutor(threads)
     try:
         for item in items:
-            # Nothing is scattered, so the scheduler can repeat whatever a lost worker held.
-            pending.append(pool.submit(function, item) if pool else client.submit(function, item, pure=False))
-            # Workers may join while the work goes on.
-            if len(pending) > 8 and len(pending) > 3 * (threads if pool else sum(client.nthreads().values())):
+            pending.append(pool.submit(function, item))
+            if len(pending) > 3 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        for future in pending:
-            future.cancel()
-        if pool:
-            pool.shutdown()
+        pool.shutdown(cancel_futures=True)
+
+
+def _map_on_cluster(
+    function: Callable[[Item], Result], items: Iterator[Item], client: Any
+) -> Iterator[Result]:
+    _check_workers(client)
+    pending: list[Any] = []
+    try:
+        while True:
+            # Asked each time, since workers may join while the work goes on.
+            room = 2 * _BATCH + 3 * sum(client.nthreads().values()) - len(pending)
+            # Nothing is scattered, so the scheduler can repeat whatever a lost worker held.
+            if batch := list(islice(items, max(room, 0))):
+                pending += client.map(function, batch, pure=False)
+            if not pending:
+                return
+            yield from client.gather(pending[:_BATCH])
+            del pending[:_BATCH]
+    finally:
+        client.cancel(pending)
 
 
 def _check_workers(client: Any) -> None:

@@ -1,5 +1,7 @@
 """`ksmsm analyze`, as typed."""
 
+import socket
+
 import numpy as np
 import pytest
 from molecules import benzene, beside, shaken, villin, write_pdb, write_xtc
@@ -95,3 +97,13 @@ def test_errors_are_one_line(runs, ksmsm, tmp_path, arguments, message):
     assert message in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert not (tmp_path / "results" / "model.ksmsm").exists()
+
+
+def test_a_scheduler_that_is_not_there(runs, ksmsm):
+    pytest.importorskip("distributed")
+    with socket.socket() as deaf:  # Ours, and never listening.
+        deaf.bind(("127.0.0.1", 0))
+        for address in (f"tcp://127.0.0.1:{deaf.getsockname()[1]}", "nonsense://"):
+            result = ksmsm(runs.topology, runs.files[0], "--scheduler", address)
+            assert (result.exit_code, len(result.stderr.splitlines())) == (1, 1)
+            assert "No Dask scheduler" in result.stderr

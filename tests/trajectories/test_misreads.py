@@ -5,6 +5,7 @@ import mdtraj as md
 import numpy as np
 import openmm.app
 import pytest
+from MDAnalysis.lib.formats.libmdaxdr import TRRFile
 from molecules import (
     angle_error,
     benzene,
@@ -196,3 +197,14 @@ def test_public_torsions_agree_with_plumed(public_data):
     assert results.model.dt == 1.0
     assert angle_error(results.features[0][: rows.sum()], table[rows, 1:]) < 0.03
     assert rows.sum() >= 1000
+
+
+def test_trr_frames_without_positions_are_passed_over(runs, tmp_path):
+    with TRRFile(str(tmp_path / "run.trr"), "w") as file:
+        for frame, xyz in enumerate(runs.whole[0].xyz[:100]):
+            file.write(
+                xyz if frame % 2 else None, xyz, None, np.zeros((3, 3)), 500 * frame, frame, 0, len(xyz)
+            )
+    results = ks.analyze(runs.topology, tmp_path / "run.trr")
+    assert angle_error(results.features[0], runs.features[0][1:100:2]) < 1e-5
+    assert (results.model.dt, results.model.metadata["pieces"]) == (2.0, [[["run.trr", 1, 50]]])
