@@ -90,7 +90,7 @@ class Model:
         The resolved relaxation times, slowest first. May be empty.
     timescale_intervals : ndarray, (k, 2)
     timescale_lagtimes : ndarray, (k,)
-        The lag, in frames, at which each timescale was read. The shortest is `lagtime`.
+        The lag, in frames, at which each timescale was read; 1 where counting the jumps was enough.
     eigenvalues : ndarray, (k,)
         The Koopman eigenvalue at `lagtime` behind each timescale; complex for cyclic dynamics.
     macro : MacroModel
@@ -110,7 +110,8 @@ class Model:
     skip : int
         Frames at the start of each trajectory that were labelled but left out of the estimate.
     window, lagtime : int
-        In frames.
+        In frames: the window with which the slowest states were found, and the lag at which
+        `eigenvalues`, the transition matrix and the rebinding determinant are given.
     dt : float or None
         Time between frames in ps, if known; `dt_source` says where it came from.
     feature_names, periodic : tuple

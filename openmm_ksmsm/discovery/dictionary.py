@@ -31,8 +31,8 @@ class Dictionary:
 
     @cached_property
     def waves(self) -> NDArray[np.float32]:
-        """(2, levels, waves): cosines for a line, then cosines and sines for a circle."""
-        position, order = (np.arange(LEVELS)[:, None] + 0.5) / LEVELS, np.arange(self.n_waves)
+        """(2, waves, levels): cosines for a line, then cosines and sines for a circle."""
+        position, order = (np.arange(LEVELS) + 0.5) / LEVELS, np.arange(self.n_waves)[:, None]
         line = np.cos(np.pi * (order + 1) * position)
         circle = np.cos(2 * np.pi * (order // 2 + 1) * position - np.pi / 2 * (order % 2))
         return np.array([line, circle], np.float32)
@@ -61,11 +61,10 @@ class Dictionary:
 
     def evaluate(self, codes: NDArray[np.uint8], factors: NDArray[np.int64]) -> NDArray[np.float32]:
         """Return the (columns, frames) values of the columns with these `factors`."""
-        tables = np.ascontiguousarray(self.waves.transpose(0, 2, 1))
         used, rows = np.unique(factors // self.n_waves, return_inverse=True)
         kinds = self.periodic[used].astype(np.int64)[rows] * self.n_waves + factors % self.n_waves
         rows = np.where(factors == _CONSTANT, _CONSTANT, rows)
-        return _products(np.ascontiguousarray(codes[used]), tables.reshape(-1, LEVELS), rows, kinds)
+        return _products(np.ascontiguousarray(codes[used]), self.waves.reshape(-1, LEVELS), rows, kinds)
 
     def window_means(
         self, codes: NDArray[np.uint8], windows: NDArray[np.int64], width: int
@@ -105,18 +104,28 @@ def _products(codes: NDArray, tables: NDArray, rows: NDArray, kinds: NDArray) ->
 def _wave_means(
     codes: NDArray, kinds: NDArray, waves: NDArray, starts: NDArray, width: int, means: NDArray
 ) -> None:
-    n_waves, share = waves.shape[2], np.float32(1 / width)
-    for first in range(0, len(starts), 64):
+    n_waves, share = waves.shape[1], np.float32(1 / width)
+    counts = np.zeros(LEVELS, np.int32)
+    for first in range(0, len(starts), 32):
         for feature in range(len(codes)):
-            table = waves[kinds[feature]]
-            for window in range(first, min(first + 64, len(starts))):
+            by_wave = waves[kinds[feature]]
+            for window in range(first, min(first + 32, len(starts))):
                 levels = codes[feature, starts[window] : starts[window] + width]
-                # Eight sums at a time stay in registers.
-                for k in range(0, n_waves, 8):
-                    a = b = c = d = e = f = g = h = np.float32(0)
-                    for t in range(width):
-                        row = table[levels[t], k:]
-                        a, b, c, d = a + row[0], b + row[1], c + row[2], d + row[3]
-                        e, f, g, h = e + row[4], f + row[5], g + row[6], h + row[7]
-                    for wave, total in enumerate((a, b, c, d, e, f, g, h)):
-                        means[window, feature * n_waves + k + wave] = total * share
+                out = means[window, feature * n_waves : (feature + 1) * n_waves]
+                if width < 64:
+                    for k in range(n_waves):
+                        total = np.float32(0)
+                        for level in levels:
+                            total += by_wave[k, level]
+                        out[k] = total * share
+                else:
+                    # For long windows it is quicker to take the histogram first.
+                    for level in levels:
+                        counts[level] += 1
+                    for k in range(n_waves):
+                        total = np.float32(0)
+                        for place in range(LEVELS):
+                            total += by_wave[k, place] * np.float32(counts[place])
+                        out[k] = total * share
+                    for place in range(LEVELS):
+                        counts[place] = 0

@@ -56,14 +56,16 @@ class Encoder:
         with np.errstate(over="ignore"):
             centre, inverse = self.centre.astype(np.float32), (1 / self.scale).astype(np.float32)
         single_suffices = bool(np.all((self.scale > 1e-30) & (self.scale < 1e30)))
+        periodic, levels = self.periodic.copy(), self.levels.copy()
         for start, block in series.blocks():
-            if block.dtype == np.float32 and single_suffices:
-                standard = (block - centre) * inverse
-            else:
-                standard = np.clip((block - self.centre) / self.scale, -1e30, 1e30).astype(np.float32)
             if not np.isfinite(block).all():
                 series.require_finite()
-            _look_up(np.ascontiguousarray(standard), self.periodic.copy(), self.levels.copy(), codes, start)
+            if block.dtype == np.float32 and single_suffices:
+                standard = block - centre
+                standard *= inverse
+            else:
+                standard = np.clip((block - self.centre) / self.scale, -1e30, 1e30).astype(np.float32)
+            _look_up(np.ascontiguousarray(standard), periodic, levels, codes, start)
         return codes
 
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ..intervals import Sketches, cluster_windows
 from ..intervals.clustering import nearest_group
 from ..intervals.distances import covering_edges
-from ..intervals.windows import window_budget, window_runs
+from ..intervals.windows import window_budget, window_runs, with_followers
 from ..macro import memberships_from_basis
 from ..series import evenly
 from .cells import nearest_cell, place_centres
@@ -33,7 +33,8 @@ def group_windows(
     starts = window_runs(spans, width, 3, window_budget(spans))
     if len(starts) < 2 * count:
         return None
-    windows, triples = np.unique(starts + np.arange(3)[:, None], return_inverse=True)
+    windows = with_followers(starts, 3)
+    triples = np.searchsorted(windows, starts) + np.arange(3)[:, None]
     projected = channels[: (windows[-1] + 1) * width] @ vectors.astype(np.float32)
     values = projected.reshape(-1, width, vectors.shape[1])[windows]
 
@@ -50,7 +51,7 @@ def group_windows(
     groups = np.unique(groups, return_inverse=True)[1]
 
     # EDMD on the groups' indicators then says which of them interconvert quickly.
-    correlations, modes, _ = indicator_modes(groups[triples.reshape(3, -1)])
+    correlations, modes, _ = indicator_modes(groups[triples])
     if len(correlations) < count or correlations[count - 2] < 0.05:
         return None
     # A few stray windows can outdo the process that was sought; keep both, for the frames to decide.

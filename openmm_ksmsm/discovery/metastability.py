@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from ..koopman import implied_timescales
 from ..series import evenly
 from .cells import nearest_cell, place_centres
-from .modes import Modes, explained_share
+from .dependence import explained_share
+from .modes import Modes
 
 # With no barrier, the next correlation is at least this power of the last: 2 in a harmonic well and
 # 4 in a flat box, with or without noise. Levels are accepted only beyond both.

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..intervals.windows import Pyramid, window_budget, window_runs
-from ..koopman import Covariances, KoopmanModel, tica, whitener
+from ..koopman import Covariances, KoopmanModel, tica
 from ..koopman.significance import chance_correlation, persistence_scores
 from ..series import evenly
+from .dependence import is_function_of
 from .screening import LEAST_PAIRS
 
 _LEAST_SCORE = 4.5
@@ -64,7 +65,7 @@ class Modes:
 def window_modes(earlier: NDArray[np.floating], later: NDArray[np.floating]) -> KoopmanModel:
     """Run TICA on the means of consecutive windows."""
     return tica(
-        Covariances.of_pairs(earlier.astype(np.float64, copy=False), later.astype(np.float64, copy=False)),
+        Covariances.of_pairs(earlier, later),
         _RANK_CUTOFF,
     )
 
@@ -77,13 +78,15 @@ def scan(pyramid: Pyramid, spans: NDArray[np.int64], columns_fitted: dict[int, i
         starts = window_runs(spans, width, 3, window_budget(spans))
         if len(starts) < LEAST_PAIRS:
             continue
-        triples = np.take(pyramid[width], starts + np.arange(3)[:, None], axis=0).astype(np.float64)
+        triples = np.take(pyramid[width], starts + np.arange(3)[:, None], axis=0)
         modes = window_modes(triples[0], triples[1])
         # The channels were themselves fitted to these data, so chance had that many columns to play with.
         fitted = max(count for scale, count in columns_fitted.items() if width / 2 <= scale <= 2 * width)
         freedom = max(len(modes.eigenvalues), fitted)
         vectors = modes.coefficients[:, modes.eigenvalues > chance_correlation(len(starts), freedom)]
-        values = (triples - modes.mean) @ vectors
+        if not vectors.size:
+            continue
+        values = ((triples - modes.mean.astype(np.float32)) @ vectors.astype(np.float32)).astype(np.float64)
         significant = persistence_scores(values[0], values[1]) > _LEAST_SCORE
         if significant.any():
             yield Modes(
@@ -93,25 +96,3 @@ def scan(pyramid: Pyramid, spans: NDArray[np.int64], columns_fitted: dict[int, i
                 values[:, :, significant],
                 frames @ vectors[:, significant],
             )
-
-
-def explained_share(values: NDArray, predictors: NDArray) -> NDArray[np.float64]:
-    """Return the share of each column's variance that a linear fit on the columns of `predictors` takes."""
-    values, predictors = values - values.mean(axis=0), predictors - predictors.mean(axis=0)
-    overlaps = whitener(predictors.T @ predictors, _RANK_CUTOFF).T @ (predictors.T @ values)
-    return np.sum(np.abs(overlaps) ** 2, axis=0) / np.maximum(np.sum(np.abs(values) ** 2, axis=0), 1e-300)
-
-
-def is_function_of(values: NDArray, others: list[NDArray]) -> NDArray[np.bool_]:
-    """Return, per column of `values`, whether it is one of the `others` over again or an overtone of them."""
-    parts = np.array([part for other in others for part in (other.real, other.imag) if part.any()])
-    if not len(parts):
-        return np.zeros(values.shape[1:], bool)
-    ranks = np.argsort(np.argsort(parts)) / len(values)
-    spread = (parts - parts.min(axis=1, keepdims=True)) / np.maximum(
-        np.ptp(parts, axis=1, keepdims=True), 1e-300
-    )
-    angles = (np.pi / 2 * (ranks + spread))[:, None] * np.arange(1, 1 + 24 // len(parts))[:, None]
-    products = (parts[:, None] * parts).reshape(-1, len(values))
-    predictors = np.vstack([parts, products, np.cos(angles.astype(np.float32)).reshape(-1, len(values))])
-    return explained_share(values, predictors.T) > 0.5

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from ..intervals.windows import halved, power_of_two_below, window_budget, window_runs
+from ..intervals.windows import halved, power_of_two_below, window_budget, window_runs, with_followers
 from ..koopman import Covariances, symmetric_modes, tica
 from ..koopman.significance import chance_correlation, persistence_scores
 from ..series import evenly, scratch
@@ -53,7 +53,7 @@ class Screening:
 def screen(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.int64]) -> Screening | None:
     """Return the slow channels, or None if no window tells anything about the next."""
     scales = [
-        (width, means, first, persistence_scores(means[first], means[first + 1]))
+        (width, means, first, persistence_scores(*_pairs(means, first)))
         for width, means, first in _scales(dictionary, codes, spans)
     ]
     if not scales:
@@ -72,8 +72,8 @@ def screen(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.i
         best = np.argsort(-score[columns], kind="stable")[
             : np.clip(useful, 1, len(first) // _PAIRS_PER_COLUMN)
         ]
-        chosen = np.take(means, columns[best], axis=1).astype(np.float64)
-        modes = tica(Covariances.of_pairs(chosen[first], chosen[first + 1]), _RANK_CUTOFF)
+        chosen = np.take(means, columns[best], axis=1)
+        modes = tica(Covariances.of_pairs(*_pairs(chosen, first)), _RANK_CUTOFF)
         count = np.count_nonzero(modes.eigenvalues > chance_correlation(len(first), len(best)))
         count = min(max(count, 1), len(modes.eigenvalues), MOST_CHANNELS)
         vectors = np.zeros((len(columns), count))
@@ -100,11 +100,18 @@ def _scales(
         elif n_frames // width <= 2 * most:
             whole = dictionary.window_means(codes, np.arange(n_frames // width), width)
         if whole is None:
-            windows = np.union1d(starts, starts + 1)
+            windows = with_followers(starts, 2)
             yield width, dictionary.window_means(codes, windows, width), np.searchsorted(windows, starts)
         else:
             yield width, whole, window_runs(spans, width, 2)
         width *= 4
+
+
+def _pairs(means: NDArray[np.float32], first: NDArray[np.int64]) -> tuple[NDArray, NDArray]:
+    """Return the rows `first` and the rows after them, without a copy where they are consecutive."""
+    if first[-1] - first[0] == len(first) - 1:
+        return means[first[0] : first[-1] + 1], means[first[0] + 1 : first[-1] + 2]
+    return np.take(means, first, axis=0), np.take(means, first + 1, axis=0)
 
 
 def _choose_columns(dictionary: Dictionary, scores: NDArray, passed: NDArray[np.bool_]) -> NDArray[np.int64]:

@@ -1,6 +1,8 @@
 """Splitting states, the slowest process first, until none holds a further barrier."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import tee
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +32,7 @@ class Found:
 
     states: States | None
     window: int | None
-    modes: list[Modes]
+    modes: Iterator[Modes]
     hit_limit: bool
     weak_barrier: bool
 
@@ -44,11 +46,12 @@ def search(
 ) -> Found:
     """Find the metastable states of the channels in `pyramid`, or the `n_states` slowest of them."""
     spans = np.column_stack([offsets[:-1], offsets[1:]])
-    modes = list(scan(pyramid, spans, columns_fitted))
-    levels = slowest_levels(modes)
+    # Short windows are scanned only if someone gets that far, and then only once.
+    first_look, second_look, modes = tee(scan(pyramid, spans, columns_fitted), 3)
+    levels = slowest_levels(first_look)
     weak_barrier = levels is None and (n_states or 1) > 1
     if weak_barrier:
-        levels = slowest_levels(modes, WEAK_GAP_EXPONENT)
+        levels = slowest_levels(second_look, WEAK_GAP_EXPONENT)
     waiting = {0: levels} if levels else {}
     states, count, first_window, limit = None, 1, None, n_states or MOST_STATES
     while waiting and count < limit:

@@ -23,6 +23,12 @@ def window_runs(
     return chosen + (first - ends + counts)[np.searchsorted(ends, chosen, side="right")]
 
 
+def with_followers(starts: NDArray[np.int64], run: int) -> NDArray[np.int64]:
+    """Return, in order and once each, all windows of the runs that begin at the ascending `starts`."""
+    own = np.minimum(np.diff(starts, append=starts[-1] + run), run)
+    return np.arange(own.sum()) + np.repeat(starts - np.cumsum(own) + own, own)
+
+
 def window_budget(spans: NDArray[np.int64]) -> int:
     """Return how many windows to look at: in long runs all of them from 16 frames up, for rare states."""
     return int(np.clip((spans[:, 1] - spans[:, 0]).sum() // 16, 16384, 65536))

@@ -7,17 +7,17 @@ from numpy.typing import NDArray
 
 from ..discovery.states import States
 from ..intervals.windows import power_of_two_below
-from ..koopman.disjoint import Decay, plateau
+from ..koopman.disjoint import LAG_NOISE, Decay, plateau
 from .ladder import Ladder
 from .network import Network
 from .uncertainty import decay_variances
 
 #: A mode that rests on fewer jumps has bounds, but no timescale.
 LEAST_EVENTS = 2.5
-# Recrossings are over by this share of the timescale, and a longer lag costs precision.
-_SAFE_LAG = 1 / 7
-# Between counting and a lag of L, the rate of a Markov chain with n jumps varies by this times L / (t n).
-_LAG_NOISE = 3.5
+# A safe lag outlasts the recrossings; a longer one costs precision. It is this many times the states'
+# memory, but kept between these two shares of the timescale.
+_SAFE_MEMORIES = 64
+_SAFE_SHARES = (1 / 24, 1 / 7)
 # Standard scores at which the counted rate, which is the more precise, is doubted and overruled.
 _DOUBTED, _OVERRULED = 1.5, 2.5
 
@@ -54,7 +54,7 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
     # Counting gives probabilities per frame, which differ from rates for states that last few frames.
     rates = -np.log(np.maximum(np.abs(1 - spectrum.rates), 1e-3))
     rates = np.where(rates > 0, rates, spectrum.rates.real)
-    lags = np.full(len(rates), lagtime or int(np.ceil(states.memory)))
+    lags = np.ones(len(rates), np.int64)
     errors = np.zeros(len(rates))
     for mode in np.flatnonzero(counted.events >= LEAST_EVENTS):
         if spectrum.rates[mode].imag > 0:
@@ -64,7 +64,7 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
         ladder = Ladder.of_mode(states.by_step, states.steps, spectrum.shapes[mode], delay)
         decay = ladder.near(lagtime, 1 / rates[mode]) if lagtime else None
         if not decay:
-            score, decay = _cross_check(ladder, spectrum.rates[mode], variances[mode], delay)
+            score, decay = _cross_check(ladder, spectrum.rates[mode], variances[mode], delay, states.memory)
             if decay and score < _OVERRULED:
                 # Too weak to replace the count, a hint of recrossings still widens its interval.
                 doubt = (score > _DOUBTED) * np.log(decay.rate.real / rates[mode]) / 2
@@ -81,7 +81,7 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
 
 
 def _cross_check(
-    ladder: Ladder, counted: complex, variance: float, delay: float
+    ladder: Ladder, counted: complex, variance: float, delay: float, memory: float
 ) -> tuple[float, Decay | None]:
     """Return a standard score for the evidence against the `counted` rate, and the decay at a safe lag."""
     rate = counted.real
@@ -92,12 +92,14 @@ def _cross_check(
     ]
     if not decays:
         return 0.0, None
-    safe = next(
-        (index for index, decay in enumerate(decays) if decay.lag * decay.rate.real > _SAFE_LAG),
-        len(decays) - 1,
-    )
+    long_enough = [
+        decay.lag * decay.rate.real
+        > np.clip((_SAFE_MEMORIES * memory + 8 * delay) * decay.rate.real, *_SAFE_SHARES)
+        for decay in decays
+    ]
+    safe = [*long_enough[:-1], True].index(True)
     scores = [
-        (rate - decay.rate.real) / rate / np.sqrt(_LAG_NOISE * (decay.lag + delay) * rate * variance)
+        (rate - decay.rate.real) / rate / np.sqrt(LAG_NOISE * (decay.lag + delay) * rate * variance)
         for decay in decays[: max(safe, 1)]
     ]
     # Recrossings counted as jumps are the usual fault; missed jumps need stronger evidence.

@@ -10,16 +10,25 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from ..discovery.cells import nearest_cell, place_centres
+from ..discovery.dependence import explained_by_waves
 from ..discovery.states import States
 from ..intervals.windows import window_runs
 from ..macro import memberships_from_basis
+from ..macro.simplex import Method
 from ..series import evenly
 
-_MOST_PAIRS = 2**18
+_MOST_PAIRS = 2**17
+_CELLS = 48
+_RELATED = 0.2
 _MOST_MICRO_STATES = 120
 _LEAST_PAIRS = 30
 _FOLDS = 6
 _STUDENT_95 = 2.571
+
+
+def natural_lag(states: States, fastest: float) -> int:
+    """Return a lag that outlasts the memory within the states, but is short against the `fastest` jump."""
+    return int(np.ceil(min(12 * states.memory, fastest / 15)))
 
 
 def measure_overlap(
@@ -45,7 +54,8 @@ def measure_overlap(
     overlap = _overlap(pairs.sum(axis=0), owners, populations)
     if overlap is None:
         return unresolved
-    partial = [_overlap(pairs.sum(axis=0) - fold, owners, populations) for fold in pairs]
+    # The quick start of PCCA+ scatters as much as its optimum does.
+    partial = [_overlap(pairs.sum(axis=0) - fold, owners, populations, "inner_simplex") for fold in pairs]
     if any(matrix is None for matrix in partial):
         return overlap, unresolved[1]
     error = np.std([np.linalg.det(matrix) for matrix in partial if matrix is not None]) * np.sqrt(_FOLDS - 1)
@@ -63,10 +73,14 @@ def _micro_states(
     now -= now.mean(axis=0)
     later = np.take(states.by_frame.posterior, starts + ahead, axis=0)
     weights = np.linalg.lstsq(now.T @ now, now.T @ later, rcond=1e-8)[0].astype(np.float32)
-    positions = np.take(channels, frames, axis=0) @ weights
-    cells = nearest_cell(
-        positions, place_centres(positions[evenly(len(positions), 4096)], min(12 * states.count, 64))
-    )
+    sample = np.take(channels, evenly(len(channels), 4096), axis=0)
+    # That predictor is flat inside a well; the channels that go along with it tell the well's parts apart.
+    leading = np.linalg.svd(sample @ weights, full_matrices=False)[0].T[: min(states.count - 1, 3)]
+    related = explained_by_waves(sample, list(leading)) > _RELATED
+    scaled = weights / np.maximum((sample @ weights).std(axis=0), 1e-6)
+    axes = np.hstack([scaled, np.eye(len(weights), dtype=np.float32)[:, related]])
+    centres = place_centres(sample @ axes, _CELLS)
+    cells = nearest_cell(np.take(channels, frames, axis=0) @ axes, centres)
     n_cells = int(cells.max()) + 1
     micro = states.by_frame.past_labels[frames].astype(np.int64) * n_cells + cells
     sizes = np.bincount(micro, minlength=states.count * n_cells)
@@ -80,7 +94,10 @@ def _micro_states(
 
 
 def _overlap(
-    pairs: NDArray[np.int64], owners: NDArray[np.int64], populations: NDArray[np.float64]
+    pairs: NDArray[np.int64],
+    owners: NDArray[np.int64],
+    populations: NDArray[np.float64],
+    method: Method = "gradient",
 ) -> NDArray | None:
     count = len(populations)
     visited = np.flatnonzero(pairs.sum(axis=0) + pairs.sum(axis=1))
@@ -90,7 +107,7 @@ def _overlap(
     sizes = both.sum(axis=1)
     slow = np.linalg.eigh(both / np.sqrt(np.outer(sizes, sizes)))[1][:, -count:] / np.sqrt(sizes)[:, None]
     weights = sizes * (populations / np.bincount(owners, sizes))[owners]
-    chi = memberships_from_basis(slow, weights)
+    chi = memberships_from_basis(slow, weights, method=method)
     shared = (np.eye(count)[owners].T * weights / populations[:, None]) @ chi
     rows, columns = linear_sum_assignment(-shared)
     # Other slow processes can crowd out a state's own; then PCCA+ has found different states.

@@ -1,13 +1,14 @@
 """Slow processes that are not jumps between states, and drift from the starting structure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..discovery.modes import Modes, explained_share, is_function_of, window_modes
+from ..discovery.dependence import explained_share, is_function_of
+from ..discovery.modes import Modes, window_modes
 from ..discovery.states import States
 from ..intervals.windows import Pyramid, power_of_two_below, window_runs
 from ..koopman.disjoint import Decay, plateau
@@ -53,7 +54,7 @@ class Relaxations:
 def find_relaxations(
     pyramid: Pyramid,
     spans: NDArray[np.int64],
-    scales: list[Modes],
+    scales: Iterable[Modes],
     states: States | None,
     slowest_jump: float,
     lagtime: int | None,
@@ -99,7 +100,7 @@ def find_relaxations(
 def _distinct_modes(
     pyramid: Pyramid,
     spans: NDArray[np.int64],
-    scales: list[Modes],
+    scales: Iterable[Modes],
     states: States | None,
     slowest_jump: float,
 ) -> Iterator[tuple[Modes, int, NDArray, complex]]:
@@ -107,12 +108,13 @@ def _distinct_modes(
     known: list[NDArray] = []
     sample = np.take(pyramid[1], evenly(len(pyramid[1]), 2048), axis=0)
     occupancy = Pyramid(states.by_frame.posterior) if states else None
-    for modes in scales:
+    for modes, finer in pairwise(chain(scales, [None])):
+        assert modes
         width = modes.width
         if width * 16 < min(slowest_jump, np.diff(spans).max() / 8):
             return
         # Few windows give a noisy vector, and the next shorter length shows the same modes.
-        if len(modes.starts) < _ENOUGH_WINDOWS and modes is not scales[-1]:
+        if len(modes.starts) < _ENOUGH_WINDOWS and finer:
             continue
         means = pyramid[width][modes.starts[evenly(len(modes.starts), 2048)]]
         for index, (vector, factor) in _directions(modes).items():

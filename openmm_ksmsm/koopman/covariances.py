@@ -24,16 +24,17 @@ class Covariances:
     @classmethod
     def of_pairs(cls, earlier: NDArray[np.floating], later: NDArray[np.floating]) -> Self:
         """Measure two (pairs, observables) arrays."""
-        # Subtracting a frame first leaves a constant column exactly zero, whatever its size.
+        # Subtracting a frame first keeps a large offset from costing digits, and a constant exactly zero.
         origin = earlier[0]
-        x, y = earlier - origin, later - origin
-        count = len(x)
-        ones = np.full(count, 1 / count, x.dtype)
-        mean_x, mean_y = ones @ x, ones @ y
-        x -= mean_x
-        y -= mean_y
-        products = [(a.T @ b).astype(np.float64) / count for a, b in ((x, x), (x, y), (y, y))]
-        return cls(count, origin + mean_x.astype(np.float64), origin + mean_y.astype(np.float64), *products)
+        count, size = earlier.shape
+        # One symmetric product gives the sums and all three covariances.
+        stacked = np.ones((count, 2 * size + 1))
+        np.subtract(earlier, origin, out=stacked[:, :size], dtype=np.float64)
+        np.subtract(later, origin, out=stacked[:, size:-1], dtype=np.float64)
+        moments = stacked.T @ stacked / count
+        mean = moments[-1, :-1]
+        cov, x, y = moments[:-1, :-1] - np.outer(mean, mean), slice(size), slice(size, None)
+        return cls(count, origin + mean[x], origin + mean[y], cov[x, x], cov[x, y], cov[y, y])
 
     def merged(self, other: "Covariances") -> "Covariances":
         """Return the moments of both sets of pairs together."""

@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 _DIFFERENT = 3.0
 #: Beyond this share of the timescale, an estimate is too noisy to correct a shorter lag's.
 LONGEST_LAG = 0.4
+#: A lag longer by L adds this times L / timescale to the variance of a Markov chain's rate, relatively.
+LAG_NOISE = 3.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,9 @@ class Decay:
     def error_of_difference(self, other: "Decay") -> float:
         """Return the standard error of the difference from another estimate on the same data."""
         influence = np.concatenate([self.influence, -other.influence])
-        return _spread(influence, np.concatenate([self.frames, other.frames]), max(self.lag, other.lag))
+        measured = _spread(influence, np.concatenate([self.frames, other.frames]), max(self.lag, other.lag))
+        # With few jumps the measured scatter is itself noisy; it is never below a Markov chain's.
+        return max(measured, self.error * np.sqrt(LAG_NOISE * abs((self.lag - other.lag) * self.rate.real)))
 
 
 def _spread(influence: NDArray[np.float64], frames: NDArray[np.int64], lag: int) -> float:

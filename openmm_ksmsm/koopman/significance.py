@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..compiled import compiled
+
 # The series are bounded and of order one; a smaller variance is rounding.
 _LEAST_VARIANCE = 1e-10
 
@@ -13,14 +15,37 @@ def persistence_scores(earlier: NDArray[np.floating], later: NDArray[np.floating
     The sum of products is divided by the root of their own sum of squares. Its tail is then no
     heavier than a normal one's whatever the noise: two outliers side by side score 1, not hundreds.
     """
-    ones = np.ones(len(earlier), earlier.dtype)
-    x, y = earlier - ones @ earlier / len(ones), later - ones @ later / len(ones)
-    varies = np.minimum(np.einsum("ij,ij->j", x, x), np.einsum("ij,ij->j", y, y)) > _LEAST_VARIANCE * len(
-        ones
+    sums = _product_sums(np.ascontiguousarray(earlier, np.float32), np.ascontiguousarray(later, np.float32))
+    products, squares, least_spread = sums[2], sums[3], np.minimum(sums[4], sums[5])
+    varies = (least_spread > _LEAST_VARIANCE * len(earlier)) & (squares > 0)
+    return np.divide(products, np.sqrt(squares), out=np.zeros(len(squares)), where=varies)
+
+
+@compiled
+def _product_sums(earlier: NDArray, later: NDArray) -> NDArray:
+    """Return, per column, both means and the sums of x y, (x y)^2, x^2 and y^2 about them."""
+    sums = np.zeros((6, earlier.shape[1]))
+    mean_x, mean_y, products, squares, spread_x, spread_y = (
+        sums[0],
+        sums[1],
+        sums[2],
+        sums[3],
+        sums[4],
+        sums[5],
     )
-    x *= y
-    spread = np.sqrt(np.einsum("ij,ij->j", x, x))
-    return np.divide(ones @ x, spread, out=np.zeros(len(spread)), where=varies & (spread > 0))
+    share = 1 / len(earlier)
+    for t in range(len(earlier)):
+        for k in range(earlier.shape[1]):
+            mean_x[k] += share * earlier[t, k]
+            mean_y[k] += share * later[t, k]
+    for t in range(len(earlier)):
+        for k in range(earlier.shape[1]):
+            x, y = earlier[t, k] - mean_x[k], later[t, k] - mean_y[k]
+            products[k] += x * y
+            squares[k] += x * y * x * y
+            spread_x[k] += x * x
+            spread_y[k] += y * y
+    return sums
 
 
 def chance_correlation(n_pairs: int, n_columns: int) -> float:

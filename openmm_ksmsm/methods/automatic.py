@@ -1,19 +1,22 @@
 """The default method, which chooses window, lag and number of states from the data."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import tee
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..discovery.dictionary import Dictionary
 from ..discovery.encoding import Encoder
+from ..discovery.modes import Modes
 from ..discovery.screening import screen
 from ..discovery.search import search
 from ..discovery.states import States
 from ..intervals.windows import Pyramid
 from ..kinetics.jumps import LEAST_EVENTS, estimate_kinetics
 from ..kinetics.network import Network
-from ..kinetics.rebinding import measure_overlap
+from ..kinetics.rebinding import measure_overlap, natural_lag
 from ..kinetics.relaxation import Relaxations, drift, find_relaxations
 from ..kinetics.uncertainty import decay_variances
 from ..labelling import FrameLabeller
@@ -34,48 +37,27 @@ def fit_automatic(whole: Series, options: Options, stride: int = 1) -> Model:
     names, periodic = options.columns(series.n_features)
     encoder, dictionary = _encoder(series, names, periodic), Dictionary(periodic)
     codes = encoder.encode(series)
-    screening = screen(dictionary, codes, series.spans)
-    findings, relaxations, found = Findings(np.zeros(len(whole), np.int8)), Relaxations(), None
-    if screening:
+    if options.skip:
+        whole.require_finite()
+    findings = Findings(np.zeros(len(series), np.int8), options.window or 1, options.lagtime or 1)
+    found, relaxations = None, Relaxations()
+    if screening := screen(dictionary, codes, series.spans):
         pyramid = Pyramid(screening.channels.evaluate(dictionary, codes))
         del codes
         found = search(pyramid, series.offsets, screening.columns_fitted, options.n_states, options.window)
         states = found.states
         if states:
-            findings, states = _jumps_between(states, series, options.lagtime)
-        network = findings.network
-        slowest = (
-            np.inf if len(network.connected_sets) > 1 else max(1 / network.spectrum.rates.real, default=0.0)
-        )
-        relaxations = find_relaxations(pyramid, series.spans, found.modes, states, slowest, options.lagtime)
-        findings.processes += _relaxation_processes(relaxations)
-        if states and states.count > 2 and network.one_way.any():
-            # States that are left for good, beside others, are the way in from the start.
-            relaxations.drift = relaxations.drift or drift(
-                pyramid[1], found.modes[0].vectors[:, 0], series.spans
-            )
-            if relaxations.drift:
-                longest = relaxations.drift * max(series.lengths) / 10
-                findings.processes = [mode for mode in findings.processes if 1 / mode.rate.real < longest]
-        findings.window = found.window or next((mode.window for mode in relaxations.resolved), 1)
-        findings.lagtime = options.lagtime or min((process.lag for process in findings.processes), default=1)
-        findings.labeller = FrameLabeller(
-            encoder, screening.channels, states.classifier if states else None, stride
-        )
-        if states:
-            findings.overlap, findings.rebinding_interval = measure_overlap(
-                pyramid[1], series.spans, states, findings.network.populations, findings.lagtime
-            )
-            if options.skip:
-                findings.probabilities = replace(findings.labeller, stride=1).memberships(whole)
-                findings.labels = findings.probabilities.argmax(axis=1).astype(np.int8)
-    if options.skip:
-        whole.require_finite()
-    if len(findings.seen) == 1:
-        findings.window, findings.lagtime = (
-            options.window or findings.window,
-            options.lagtime or findings.lagtime,
-        )
+            findings, states = _jumps_between(states, pyramid[1], series, options.lagtime)
+            findings.window = found.window or findings.window
+        relaxations = _add_relaxations(findings, states, found.modes, pyramid, series, options)
+        classifier = states.classifier if states else None
+        findings.labeller = FrameLabeller(encoder, screening.channels, classifier)
+        if states and options.skip:
+            findings.probabilities = findings.labeller.memberships(whole)
+            findings.labels = findings.probabilities.argmax(axis=1).astype(np.int8)
+        findings.labeller = replace(findings.labeller, stride=stride)
+    if findings.probabilities is None:
+        findings.labels = np.zeros(len(whole), np.int8)
     verdict = Judge(findings, relaxations, found, series, options, stride).verdict()
     return assemble(findings, verdict, whole, options, stride)
 
@@ -94,7 +76,9 @@ def _encoder(series: Series, names: tuple[str, ...], periodic: NDArray[np.bool_]
     return Encoder.of_sample(ordered, periodic)
 
 
-def _jumps_between(states: States, series: Series, lagtime: int | None) -> tuple[Findings, States]:
+def _jumps_between(
+    states: States, channels: NDArray[np.float32], series: Series, lagtime: int | None
+) -> tuple[Findings, States]:
     """Number the states by falling population and estimate their kinetics."""
     labels = states.likeliest
     seen = count_jumps(labels, series.offsets, states.count)
@@ -105,6 +89,8 @@ def _jumps_between(states: States, series: Series, lagtime: int | None) -> tuple
     modes = zip(
         network.spectrum.rates, decay_variances(network, kinetics.dispersion), kinetics.lags, strict=True
     )
+    lag = lagtime or natural_lag(states, min(1 / network.spectrum.rates.real, default=np.inf))
+    overlap, interval = measure_overlap(channels, series.spans, states, network.populations, lag)
     findings = Findings(
         np.argsort(order).astype(np.int8)[labels],
         processes=[
@@ -112,6 +98,9 @@ def _jumps_between(states: States, series: Series, lagtime: int | None) -> tuple
             for mode, events in zip(modes, kinetics.events, strict=True)
             if events >= LEAST_EVENTS
         ],
+        lagtime=lag,
+        overlap=overlap,
+        rebinding_interval=interval,
         seen=seen,
         network=network,
         dispersion=kinetics.dispersion,
@@ -121,9 +110,32 @@ def _jumps_between(states: States, series: Series, lagtime: int | None) -> tuple
     return findings, states
 
 
-def _relaxation_processes(relaxations: Relaxations) -> list[Process]:
-    return [
+def _add_relaxations(
+    findings: Findings,
+    states: States | None,
+    scales: Iterator[Modes],
+    pyramid: Pyramid,
+    series: Series,
+    options: Options,
+) -> Relaxations:
+    """Add the slow processes that are not jumps to the `findings`, and look for drift."""
+    network, (scales, again) = findings.network, tee(scales)
+    slowest = np.inf if len(network.connected_sets) > 1 else max(1 / network.spectrum.rates.real, default=0.0)
+    relaxations = find_relaxations(pyramid, series.spans, scales, states, slowest, options.lagtime)
+    findings.processes += [
         Process(rate, mode.variance, mode.decay.lag)
         for mode in relaxations.resolved
         for rate in {mode.decay.rate, mode.decay.rate.conjugate()}
     ]
+    if states is None and relaxations.resolved:
+        findings.window = relaxations.resolved[0].window
+        findings.lagtime = options.lagtime or relaxations.resolved[0].decay.lag
+    if states is None:
+        findings.window = options.window or findings.window
+    elif states.count > 2 and network.one_way.any():
+        # States that are left for good, beside others, are the way in from the start.
+        relaxations.drift = relaxations.drift or drift(pyramid[1], next(again).vectors[:, 0], series.spans)
+        if relaxations.drift:
+            longest = relaxations.drift * max(series.lengths) / 10
+            findings.processes = [mode for mode in findings.processes if 1 / mode.rate.real < longest]
+    return relaxations
