@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import glob
 import json
 import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -125,6 +127,7 @@ def analyze(inputs: tuple[str, ...], out: Path, as_json: bool, quiet: bool, **se
     from ..report import preload, write_results
     from ..validation import validate
 
+    atexit.register(gc.freeze)  # Spares half a second of tidying up objects that end with the process.
     paths = _expand(inputs)
     given = {name: value for name, value in settings.items() if value not in (None, ())}
     if not given["consecutive"]:
@@ -133,7 +136,6 @@ def analyze(inputs: tuple[str, ...], out: Path, as_json: bool, quiet: bool, **se
         name: given.pop(name) for name in ("n_states", "window", "lagtime", "skip", "method") if name in given
     }
     kind = _kind_of(paths, given)
-    Thread(target=preload).start()  # Matplotlib loads while the compiled loops run.
     if kind == "trajectories":
         model, features = _from_trajectories(paths, given, options, out / "cache", not quiet)
     elif kind == "tables":
@@ -143,7 +145,10 @@ def analyze(inputs: tuple[str, ...], out: Path, as_json: bool, quiet: bool, **se
 
         model, features = load_runs(paths, **options)
 
-    model = model.annotated(validation=validate(model, features))
+    with ThreadPoolExecutor(1) as pool:  # Matplotlib loads while the validation computes.
+        validation = pool.submit(validate, model, features)
+        preload()
+    model = model.annotated(validation=validation.result())
     report = write_results(model, out)
     if as_json:
         click.echo(json.dumps(_as_json(model) | {"report": str(report)}, indent=2))
