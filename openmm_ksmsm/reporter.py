@@ -227,7 +227,8 @@ class KSReporter:
 
     def report(self, simulation: Any, state: openmm.State) -> None:
         """Take one frame from OpenMM."""
-        if not self._recording and not self._start(simulation, state):
+        first = not self._recording
+        if first and not self._start(simulation, state):
             return
         recorder, monitor = self._recorder, self._monitor
         origin, self._origin = self._origin, None
@@ -238,6 +239,8 @@ class KSReporter:
         except Exception as error:
             recorder.separate()
             recorder.journal.problem("report", f"A frame could not be recorded ({error!r}).")
+        if first:  # so that the run can be read from now on
+            recorder.commit()
         if monotonic() >= monitor.pace.due:
             monitor.update()
         elif recorder.blocks:
@@ -302,7 +305,8 @@ def _check_fraction(value: Any, name: str, zero: bool = False) -> None:
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
     """Check the estimator's options as far as that needs no simulation, and turn them into JSON values."""
     dt = units.frame_spacing(options.get("dt"))
-    KSEstimator(**options | {"dt": dt or 1e-3})
+    trial: dict[str, Any] = options | {"dt": dt or 1e-3}
+    KSEstimator(**trial)
     plain: dict[str, Any] = {"dt": dt} if dt else {}
     for name, value in options.items():
         if hasattr(value, "value_in_unit"):

@@ -136,7 +136,7 @@ def villin(platform):
     pdb = app.PDBFile(str(VILLIN))
     model, options = app.Modeller(pdb.topology, pdb.positions), {"constraints": app.HBonds}
     if platform in ("CPU", "Reference"):
-        model.delete([chain for chain in pdb.topology.chains() if chain.index])
+        model.delete([residue for residue in pdb.topology.residues() if residue.name in ("HOH", "Cl")])
         field = app.ForceField("amber14-all.xml", "implicit/obc2.xml")
         options |= {"nonbondedMethod": app.CutoffNonPeriodic}
     else:

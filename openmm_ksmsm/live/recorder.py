@@ -80,7 +80,6 @@ class Recorder:
         self._process = os.getpid()
         self.writer.start(self.header)
         self.sample = Sample(self.writer)
-        self.commit()
         self._keeper.start()
 
     def attach(self, simulation: Any) -> None:

@@ -155,36 +155,36 @@ class Writer:
             self.progress.heartbeat = time.time()
             queue, progress = list(self._queue), asdict(self.progress)
         if not self._laid_out:
-            self._lay_out()
+            self._clear()
         for name in _DATA:
             layout.write_at(
                 self.path / name, [(offset, content) for to, offset, content in queue if to == name]
             )
         layout.write_json(self.path / layout.PROGRESS, progress)
+        if not self._laid_out:
+            layout.write_json(self.path / layout.HEADER, self.header)
+            self._laid_out = True
         with self.mutex:
             del self._queue[: len(queue)]
             self.backlog -= sum(len(content) for _, _, content in queue)
 
-    def _lay_out(self) -> None:
+    def _clear(self) -> None:
         # The header makes the folder a run: it is the first to go and the last to come.
         for name in _OURS:
             (self.path / name).unlink(missing_ok=True)
         shutil.rmtree(self.path / layout.REWOUND, ignore_errors=True)
         for name in _DATA:
             (self.path / name).touch()
-        empty = Progress(host=self.progress.host, pid=self.progress.pid, heartbeat=time.time())
-        layout.write_json(self.path / layout.PROGRESS, asdict(empty))
-        layout.write_json(self.path / layout.HEADER, self.header)
-        self._laid_out = True
 
 
 def _is_vacant(path: Path) -> bool:
     """Whether `path` is an empty folder, or one whose writer was killed before its first frame."""
     if not path.is_dir():
         return False
-    features = path / layout.FEATURES
-    started = (path / layout.LOCK).exists() and not (features.exists() and features.stat().st_size)
-    return started or not any(path.iterdir())
+    # More than the first commit's frames would be a run that has lost its header.
+    clock = path / layout.CLOCK
+    unborn = not clock.exists() or clock.stat().st_size <= layout.CLOCK_TYPE.itemsize
+    return ((path / layout.LOCK).exists() and unborn) or not any(path.iterdir())
 
 
 def _lock(path: Path) -> filelock.BaseFileLock:

@@ -73,9 +73,9 @@ def test_a_slow_job_loses_seconds_at_most_and_admits_no_second_writer(tmp_path):
         with pytest.raises(FileExistsError, match="Another reporter is writing"):
             ks.KSReporter(path, EVERY, overwrite=True)
         for _ in range(1000):  # ten seconds, in which the reporter's block does not fill up
-            if Run(path).n_frames:
+            if Run(path).n_frames > 1:
                 break
             time.sleep(0.01)
     steps, clocks = np.loadtxt(tmp_path / "witness").T
-    assert Run(path).n_frames
+    assert Run(path).n_frames > 1
     assert (clocks[steps > Run(path).steps[-1][-1]] > clocks[-1] - 10).all()
