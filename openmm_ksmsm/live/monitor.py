@@ -50,6 +50,7 @@ class Monitor:
         header = self._recorder.header
         with one_thread():
             OnlineEstimator(**self._options()).add(np.zeros((1, len(header["feature_names"])), np.float32))
+        self._writer.progress.problems.pop("final", None)  # a run that goes on will get another
         if not self._writer.n_frames:
             self._reset()
 

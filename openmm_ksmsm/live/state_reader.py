@@ -20,7 +20,7 @@ class StateReader:
     def __init__(self, n_atoms: int) -> None:
         self._n_atoms = n_atoms
         self._library = _c_interface()
-        self._array = ctypes.c_double * (3 * n_atoms)
+        self._array: Any = ctypes.c_double * (3 * n_atoms)
         self._box = np.empty((3, 3))
         self._vectors = [ctypes.c_void_p(row.ctypes.data) for row in self._box]
 

@@ -237,6 +237,13 @@ def test_a_failing_callback_and_a_closed_log_are_survived_where_warnings_are_err
     assert "ZeroDivisionError" in said and "closed file" in said
 
 
+def test_a_run_too_short_for_its_lag_says_so_until_it_has_grown(path):
+    with pytest.warns(RuntimeWarning, match="shorter than the lag"):
+        assert record(path, 5, lagtime=10).model.verdict.kind == "too little data"
+    model = record(path, 100, seed=2, lagtime=10, append=True).model
+    assert not model.provisional and not any("failed" in note for note in model.notes)
+
+
 def test_reports_after_closing_warn_once(path):
     simulation = particle()
     with attach(simulation, path) as reporter:
