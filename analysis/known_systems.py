@@ -179,7 +179,7 @@ def rugged_well(rng):
 
 
 def folded_coordinate(rng):
-    """Diffusion in a rugged double well, seen through a coordinate that maps the wells nearly onto each other."""
+    """Diffusion in a rugged double well, seen through a coordinate on which the wells nearly coincide."""
     lattice = Lattice(np.minimum(4 * (GRID**2 - 1) ** 2 + 0.5 * np.cos(23 * GRID), 30), 30)
     path = lattice.run(rng, 400_000)
     observed = np.abs(smeared(rng, path) - 0.12)

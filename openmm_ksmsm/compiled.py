@@ -13,7 +13,7 @@ _REORDER = {"reassoc", "contract", "arcp", "nsz"}
 
 def compiled(function: Function) -> Function:
     """Compile `function` with Numba on first use, without the GIL, and cache it on disk."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDER}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _REORDER}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:

@@ -76,7 +76,7 @@ class Options:
         """Say why trajectories of these `lengths` are too short for these options, if they are."""
         longest = max(lengths)
         if self.skip >= longest:
-            return f"skip leaves nothing: it is {self.skip:,} frames, and the longest trajectory has {longest:,}."
+            return f"skip leaves nothing: it is {self.skip:,} frames, and the longest run has {longest:,}."
         for name, frames in (("lag", self.lagtime), ("window", self.window)):
             if frames and longest - self.skip <= frames:
                 return (
@@ -86,7 +86,7 @@ class Options:
         if self.method == "published" and self.window and self.n_states:
             windows = sum(max(length - self.skip, 0) // self.window for length in lengths)
             if windows < self.n_states:
-                return f"The data hold {windows} windows, too few for {self.n_states} groups; use a shorter window."
+                return f"The data hold {windows} windows, too few for {self.n_states} groups; shorten them."
         return ""
 
     def columns(self, n_features: int) -> tuple[tuple[str, ...], NDArray[np.bool_]]:
@@ -94,7 +94,8 @@ class Options:
         for option, given in (("periodic", self.periodic), ("feature_names", self.feature_names)):
             if isinstance(given, tuple) and len(given) != n_features:
                 raise ValueError(
-                    f"{option} has {len(given)} entries, but the data have {n_features} columns; give one per column."
+                    f"{option} has {len(given)} entries, but the data have {n_features} columns; "
+                    "give one per column."
                 )
         names = self.feature_names or tuple(f"feature {column}" for column in range(n_features))
         return names, np.broadcast_to(self.periodic, n_features).copy()

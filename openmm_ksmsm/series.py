@@ -1,39 +1,16 @@
 """Trajectories of features as one checked, re-readable series of frames."""
 
-import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
+
+from .storage import release
 
 MOST_FEATURES = 10_000
 _BLOCK_VALUES = 2**19
-_LARGEST_IN_MEMORY = 2**28
-
-
-def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
-    """Return an uninitialised array; a large one lives in a nameless temporary file."""
-    small = int(np.prod(shape)) * np.dtype(dtype).itemsize <= _LARGEST_IN_MEMORY
-    return np.empty(shape, dtype) if small else on_disk(shape, dtype)
-
-
-def on_disk(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
-    """Return an array in a nameless temporary file, which vanishes with it."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    with tempfile.TemporaryFile() as file:
-        if hasattr(os, "posix_fallocate"):
-            # Claiming the space now turns a full disk into an error here, not a crash on some later write.
-            try:
-                os.posix_fallocate(file.fileno(), 0, size)
-            except OSError as error:
-                raise OSError(
-                    f"Cannot claim {size / 1e9:.1f} GB of scratch space in {tempfile.gettempdir()} "
-                    f"({error.strerror}); point the TMPDIR environment variable at a larger disk."
-                ) from error
-        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
 
 
 def as_frames(values: Any, what: str) -> NDArray:
@@ -149,17 +126,20 @@ class Series:
         for piece, offset in zip(self._pieces, self._starts, strict=False):
             for start in range(0, len(piece), step):
                 yield int(offset) + start, piece[start : start + step]
+                release(piece)
 
     def take(self, indices: NDArray[np.int64]) -> NDArray[np.float64]:
         """Return the frames with these ascending indices."""
-        cuts = np.searchsorted(indices, self._starts)
-        return np.concatenate(
-            [
-                self._pieces[k][indices[cuts[k] : cuts[k + 1]] - self._starts[k]]
-                for k in np.flatnonzero(np.diff(cuts))
-            ],
-            dtype=np.float64,
-        )
+        frames, cuts = np.empty((len(indices), self.n_features)), np.searchsorted(indices, self._starts)
+        for k in np.flatnonzero(np.diff(cuts)):
+            piece = self._pieces[k]
+            # The system maps many pages around each frame that is read, so a large map goes in batches.
+            batch = 1024 if piece.nbytes > 2**26 else len(indices)
+            for first in range(cuts[k], cuts[k + 1], batch):
+                rows = slice(first, min(first + batch, cuts[k + 1]))
+                frames[rows] = piece[indices[rows] - self._starts[k]]
+                release(piece)
+        return frames
 
     def require_finite(self) -> None:
         """Raise an error that names the first NaN or infinite value, if there is one."""

@@ -9,9 +9,17 @@ from ..series import evenly
 _SAMPLE = 4096
 
 
-def place_centres(points: NDArray[np.floating], count: int) -> NDArray[np.float32]:
-    """Return up to `count` k-means centres of (points, dimensions); the result is deterministic."""
-    return _k_means(np.ascontiguousarray(points[evenly(len(points), _SAMPLE)], np.float32), count)
+def place_centres(
+    points: NDArray[np.floating], count: int, frames: NDArray[np.int64] | None = None
+) -> NDArray[np.float32]:
+    """Return up to `count` k-means centres of (points, dimensions).
+
+    The result is deterministic. Given the points' `frames`, it barely changes when a few come or go.
+    """
+    if frames is None:
+        frames = evenly(len(points), _SAMPLE)
+        points = points[frames]
+    return _k_means(np.ascontiguousarray(points, np.float32), frames, count)
 
 
 def nearest_cell(points: NDArray[np.floating], centres: NDArray[np.float32]) -> NDArray[np.int32]:
@@ -46,29 +54,30 @@ def _nearest(points: NDArray, centres: NDArray) -> NDArray:
 
 
 @compiled
-def _k_means(points: NDArray, count: int) -> NDArray:
+def _k_means(points: NDArray, frames: NDArray, count: int) -> NDArray:
     size, dimensions = points.shape
     centres, squared = np.zeros((count, dimensions), np.float32), np.zeros(size)
-    # Seeding as in k-means++, with the golden-ratio sequence in place of random numbers.
-    chosen, found = size // 2, 0
+    # Seeding as in k-means++. Each point draws from a hash of its frame, so a slight change in the data
+    # rarely changes the winner.
+    found = 0
     while found < count:
-        total = 0.0
-        for d in range(dimensions):
-            centres[found, d] = points[chosen, d]
+        best, chosen, total = -1.0, 0, 0.0
         for t in range(size):
-            distance = 0.0
-            for d in range(dimensions):
-                distance += (points[t, d] - centres[found, d]) * (points[t, d] - centres[found, d])
-            if found == 0 or distance < squared[t]:
-                squared[t] = distance
+            distance = 1.0 if found == 0 else 0.0
+            for d in range(dimensions * (found > 0)):
+                distance += (points[t, d] - centres[found - 1, d]) * (points[t, d] - centres[found - 1, d])
+            squared[t] = distance if found < 2 else min(distance, squared[t])
             total += squared[t]
-        found += 1
+            draw = 1.0 + (
+                ((frames[t] + 1) * 2654435761 * (2 * found + 1) * (2 * found + 40503) >> 8) & 0xFFFFFF
+            )
+            if squared[t] > best * draw:
+                best, chosen = squared[t] / draw, t
         if total < 1e-12 * size:
             break
-        remaining, chosen = total * (found * 0.6180339887 % 1), 0
-        while chosen < size - 1 and remaining >= squared[chosen]:
-            remaining -= squared[chosen]
-            chosen += 1
+        for d in range(dimensions):
+            centres[found, d] = points[chosen, d]
+        found += 1
     centres = centres[:found]
     for _ in range(4):
         cells, sums, members = _nearest(points, centres), np.zeros((found, dimensions)), np.zeros(found)

@@ -44,7 +44,8 @@ class Dictionary:
         depth = 2 if 2 * least.sum() <= MOST_PAIRED_WAVES // 2 else int(least.sum() <= MOST_PAIRED_WAVES)
         factors = np.flatnonzero(np.arange(self.n_waves) < depth * least[:, None])
         owner = factors // self.n_waves
-        return factors, *np.nonzero(owner[:, None] < owner)
+        left, right = np.nonzero(owner[:, None] < owner)
+        return factors, left, right
 
     @cached_property
     def factors(self) -> NDArray[np.int64]:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled import compiled
-from ..series import Series, scratch
+from ..series import Series
+from ..storage import scratch
 
 LEVELS = 256
 _GRID = 2048

@@ -55,9 +55,7 @@ def group_windows(
     if len(correlations) < count or correlations[count - 2] < 0.05:
         return None
     # A few stray windows can outdo the process that was sought; keep both, for the frames to decide.
-    count = max(
-        count, 1 + min(np.count_nonzero(correlations > _AS_PERSISTENT * correlations[count - 2]), count + 1)
-    )
+    count = min(1 + int(np.sum(correlations > _AS_PERSISTENT * correlations[count - 2])), count + 2)
     chi = memberships_from_basis(modes[:, : count - 1], np.bincount(groups))
     states = chi.argmax(axis=1)
     clear = (chi.max(axis=1) > _CLEAR_MEMBERSHIP * chi.max(axis=0)[states])[groups]

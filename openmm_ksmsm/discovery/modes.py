@@ -70,9 +70,11 @@ def window_modes(earlier: NDArray[np.floating], later: NDArray[np.floating]) -> 
     )
 
 
-def scan(pyramid: Pyramid, spans: NDArray[np.int64], columns_fitted: dict[int, int]) -> Iterator[Modes]:
+def scan(
+    pyramid: Pyramid, spans: NDArray[np.int64], columns_fitted: dict[int, int], shortest: int = 1
+) -> Iterator[Modes]:
     """Yield the modes within `spans` of frames at each window length that has any, the longest first."""
-    widths = {width * factor // 2 for width in columns_fitted for factor in (1, 2, 4)} - {0}
+    widths = {width * factor // 2 for width in columns_fitted for factor in (1, 2, 4)} - set(range(shortest))
     frames = np.take(pyramid[1], window_runs(spans, 1, 1, _SAMPLE, stretch=1), axis=0)
     for width in sorted(widths, reverse=True):
         starts = window_runs(spans, width, 3, window_budget(spans))

@@ -10,7 +10,8 @@ from scipy.special import ndtri
 from ..intervals.windows import halved, power_of_two_below, window_budget, window_runs, with_followers
 from ..koopman import Covariances, symmetric_modes, tica
 from ..koopman.significance import chance_correlation, persistence_scores
-from ..series import evenly, scratch
+from ..series import evenly
+from ..storage import scratch
 from .dictionary import Dictionary
 
 #: The chance that pure noise passes the screening, over all columns and window lengths together.
@@ -74,7 +75,7 @@ def screen(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.i
         ]
         chosen = np.take(means, columns[best], axis=1)
         modes = tica(Covariances.of_pairs(*_pairs(chosen, first)), _RANK_CUTOFF)
-        count = np.count_nonzero(modes.eigenvalues > chance_correlation(len(first), len(best)))
+        count = int(np.sum(modes.eigenvalues > chance_correlation(len(first), len(best))))
         count = min(max(count, 1), len(modes.eigenvalues), MOST_CHANNELS)
         vectors = np.zeros((len(columns), count))
         vectors[best] = modes.coefficients[:, :count]

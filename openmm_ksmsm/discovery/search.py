@@ -14,13 +14,15 @@ from .grouping import group_windows
 from .metastability import WEAK_GAP_EXPONENT, Levels, slowest_levels
 from .modes import Modes, scan
 from .states import UNKNOWN, States, fit_states
-from .support import unsupported_pair
+from .support import blurs, unsupported_pair
 
 #: The most states that are found unasked.
 MOST_STATES = 12
 # Processes within this factor of the slowest one waiting are split off in one round.
 _SIMILAR = 3
 _SAME_FRAMES = 0.95
+# Each attempt costs a fit; after this many in vain, what is left is too marginal to matter.
+_MOST_FAILURES = 3
 
 
 @dataclass(frozen=True)
@@ -54,30 +56,34 @@ def search(
         levels = slowest_levels(second_look, WEAK_GAP_EXPONENT)
     waiting = {0: levels} if levels else {}
     states, count, first_window, limit = None, 1, None, n_states or MOST_STATES
-    while waiting and count < limit:
-        chosen = _next_round(waiting, limit - count)
-        attempts = [(chosen, window)] + [(chosen, None)] * (window is not None)
-        attempts += [(dict([next(iter(chosen.items()))]), None)] * (len(chosen) > 1)
-        for splits, width in attempts:  # noqa: B007
-            if finer := _split(pyramid[1], offsets, states, splits, width):
-                break
+    failed: dict[int, Levels] = {}
+    failures = 0
+    while waiting and count < limit and failures < _MOST_FAILURES:
+        splits = _next_round(waiting, limit - count)
+        finer, width = _split(pyramid[1], offsets, states, splits, window), window
+        if finer is None and (window or len(splits) > 1):
+            splits, width = dict([next(iter(splits.items()))]), None
+            finer = _split(pyramid[1], offsets, states, splits, width)
+        waiting = {state: levels for state, levels in waiting.items() if state not in splits}
         if finer is None:
-            waiting = {state: levels for state, levels in waiting.items() if state not in splits}
+            failed, failures = failed | splits, failures + 1
             continue
         first_window = first_window or width or splits[0].width
+        # A state whose frames are the same as before needs no second look. One that could not be split
+        # gets another try, since the others' memory no longer drowns it.
+        kept = {new: old for new, old in _unchanged(states, finer).items() if old not in splits}
+        earlier, failed = waiting | failed, {}
+        waiting = {new: earlier[old] for new, old in kept.items() if old in earlier}
         stays = visits(finer.labels, offsets)
-        # A state whose frames are the same as before needs no second look.
-        former = _unchanged(states, finer)
-        waiting = {
-            state: waiting[old] for state, old in former.items() if old in waiting and old not in splits
-        }
-        for state in set(range(finer.count)) - {new for new, old in former.items() if old not in splits}:
-            if levels := slowest_levels(scan(pyramid, stays[stays[:, 2] == state], columns_fitted)):
+        for state in set(range(finer.count)) - set(kept):
+            if levels := slowest_levels(
+                scan(pyramid, stays[stays[:, 2] == state], columns_fitted, shortest=2)
+            ):
                 waiting[state] = levels
         states, count = finer, finer.count
     if states and count > limit:
         states = _merged(pyramid[1], offsets, states, _slowest_groups(states, limit))
-    return Found(states, first_window, modes, bool(waiting) or count > limit, weak_barrier)
+    return Found(states, first_window, modes, count + bool(waiting) > limit, weak_barrier)
 
 
 def _unchanged(states: States | None, finer: States) -> dict[int, int]:
@@ -87,7 +93,7 @@ def _unchanged(states: States | None, finer: States) -> dict[int, int]:
     frames = evenly(len(finer.labels), 2**16)
     shared = finer.by_frame.posterior[frames].T @ states.by_frame.posterior[frames]
     union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
-    return dict(np.argwhere(shared > _SAME_FRAMES * union).tolist())
+    return {int(new): int(old) for new, old in np.argwhere(shared > _SAME_FRAMES * union)}
 
 
 def _next_round(waiting: dict[int, Levels], room: int) -> dict[int, Levels]:
@@ -123,13 +129,15 @@ def _split(
         lifetimes = np.pad(lifetimes, (0, len(names) - 1))
         lifetimes[names] = min(lifetimes[state], levels.fastest)
     finer = fit_states(channels, offsets, labels, lifetimes)
+    if states and blurs(finer, states):
+        finer = fit_states(channels, offsets, labels, lifetimes, states.memory)
     while pair := unsupported_pair(finer, channels, offsets):
         if finer.count == (states.count if states else 1) + 1:
             return None
         groups = np.arange(finer.count)
         groups[pair[0]] = pair[1]
         finer = _merged(channels, offsets, finer, groups)
-    return finer
+    return None if states and blurs(finer, states) else finer
 
 
 def _merged(
@@ -146,7 +154,4 @@ def _merged(
 
 def _slowest_groups(states: States, count: int) -> NDArray[np.intp]:
     """Group the states that interconvert fastest, by PCCA+."""
-    pairs = states.by_frame.counts + states.by_frame.counts.T
-    roots = np.sqrt(pairs.sum(axis=1))
-    slow = np.linalg.eigh(pairs / np.outer(roots, roots))[1][:, -count:] / roots[:, None]
-    return memberships_from_basis(slow, roots**2).argmax(axis=1)
+    return memberships_from_basis(states.modes[1][:, :count], states.classifier.prior).argmax(axis=1)

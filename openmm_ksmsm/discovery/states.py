@@ -10,7 +10,7 @@ from ..compiled import compiled
 from ..intervals.boundaries import Smoothing, smooth
 from ..intervals.windows import power_of_two_below, visits, window_runs
 from ..koopman import symmetric_modes
-from ..series import evenly, scratch
+from ..storage import scratch
 from .cells import nearest_cell, place_centres
 
 UNKNOWN = -1
@@ -137,6 +137,14 @@ class States:
         return _lifetimes(self.by_frame.counts)
 
     @cached_property
+    def modes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The counted decay rates per frame, from 0 upwards, and the modes as columns."""
+        pairs = self.by_frame.counts + self.by_frame.counts.T
+        roots = np.sqrt(np.maximum(pairs.sum(axis=1), 1e-9))
+        rates, vectors = np.linalg.eigh(np.eye(self.count) - pairs / np.outer(roots, roots))
+        return rates, vectors / roots[:, None]
+
+    @cached_property
     def likeliest(self) -> NDArray[np.int8]:
         """The likeliest state of each frame."""
         return self.by_frame.posterior.argmax(axis=1).astype(np.int8)
@@ -158,6 +166,7 @@ def fit_states(
     offsets: NDArray[np.int64],
     labels: NDArray[np.int8],
     lifetimes: NDArray[np.float64],
+    least_memory: float = 1.0,
 ) -> States:
     """Refine `labels`, which may be `UNKNOWN` in places, given rough `lifetimes` in frames."""
     count = len(lifetimes)
@@ -178,7 +187,9 @@ def fit_states(
     for finished in range(1, _PASSES_WITHOUT_MEMORY + 1):
         histograms = _histograms(occupancy)
         if finished <= 3:
-            memory = _memory(cells, visits(labels, offsets), histograms, lifetimes)
+            memory = max(_memory(cells, visits(labels, offsets), histograms, lifetimes), least_memory)
+            # Any more, and a typical visit to the briefest state could not be noticed.
+            memory = min(memory, max(lifetimes.min() / 8, 1.0))
         classifier = Classifier(projection, centres, np.log(histograms) / memory, _finer(matrix, step), prior)
         smoothing = classifier.smooth_steps(cells, steps)
         # The floor lets a later pass find a jump that this one did not.
@@ -212,9 +223,16 @@ def _histograms(occupancy: NDArray) -> NDArray[np.float64]:
 def _inner_windows(stays: NDArray[np.int64], state: int, lifetime: float) -> NDArray[np.int64]:
     """Return (windows, frames) indices from deep inside visits, where no boundary can be misplaced."""
     width = power_of_two_below(lifetime / 8)
-    while len(starts := window_runs(stays[stays[:, 2] == state], width, 3, 512)) < 16 and width > 1:
+    while len(starts := window_runs(stays[stays[:, 2] == state], width, 3, 1024)) < 16 and width > 1:
         width //= 2
     return (starts[:, None] + 1) * width + np.arange(width)
+
+
+def _thinned(frames: NDArray[np.int64], about: int) -> NDArray[np.int64]:
+    """Return a sample of the `frames` in which each one's place does not depend on the others."""
+    # A multiplicative hash, where a plain stride could fall in step with the data.
+    keys = frames.astype(np.uint32) * np.uint32(2654435761)
+    return frames[keys <= min(2**32 * about // len(frames), 2**32 - 1)]
 
 
 def _emission_cells(
@@ -226,10 +244,10 @@ def _emission_cells(
     """Return the directions that tell the states apart in spite of noise, and cells along them."""
     means, noise, samples = [], np.zeros((channels.shape[1],) * 2), []
     for state, frames in enumerate(members):
-        sample = np.take(channels, frames[evenly(len(frames), 8 * _FRAMES_PER_STATE)], axis=0)
+        sample = np.take(channels, _thinned(frames, 16 * _FRAMES_PER_STATE), axis=0)
         means.append(np.ones(len(sample), np.float32) @ sample / len(sample))
-        samples.append(sample[evenly(len(sample), _FRAMES_PER_STATE)])
-        deviations = (samples[-1] - means[-1]).astype(np.float64)
+        samples.append(_thinned(frames, _FRAMES_PER_STATE))
+        deviations = (np.take(channels, samples[-1], axis=0) - means[-1]).astype(np.float64)
         noise += deviations.T @ deviations / len(deviations)
         # Noise that persists counts for more, since averaging over frames removes less of it.
         windows = _inner_windows(stays, state, lifetimes.min())
@@ -243,7 +261,10 @@ def _emission_cells(
     projection = symmetric_modes(between, noise)[1][:, : len(members) - 1].astype(np.float32)
     smallest = min(map(len, members))
     n_cells = int(np.clip(smallest // 20, 4 * len(members), min(16 * len(members), 128)))
-    return np.ascontiguousarray(projection), place_centres(np.concatenate(samples) @ projection, n_cells)
+    pooled = np.concatenate(samples)
+    return np.ascontiguousarray(projection), place_centres(
+        np.take(channels, pooled, axis=0) @ projection, n_cells, pooled
+    )
 
 
 def _memory(
@@ -266,7 +287,7 @@ def _memory(
         ratio = np.max((long_run + floor) / (shares @ doubt**2 - (shares @ doubt) ** 2 + floor))
         if ratio > 1.2 + 3 * np.sqrt(2 / len(windows)):
             memory = max(memory, _MEMORY_MARGIN * float(ratio))
-    return min(memory, max(lifetimes.min() / 8, 1.0))
+    return memory
 
 
 @compiled

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..intervals.windows import visits
+from ..macro import chains
 from .states import UNKNOWN, States
 
 _LEAST_FRAMES = 16
@@ -13,6 +14,8 @@ _LEAST_EVIDENCE = 5
 # With fewer crossings than this a boundary's decay cannot be measured, so its sharpness is.
 _FEW_CROSSINGS = 6
 _LEAST_SHARPNESS = 0.6
+_MOST_BLUR = 1.5
+_WELL_SEPARATED = 50
 
 
 def unsupported_pair(
@@ -20,6 +23,19 @@ def unsupported_pair(
 ) -> tuple[int, int] | None:
     """Return two states that should be one, if there are any."""
     return _weak_pair(states) or _gliding_pair(states, channels, offsets)
+
+
+def blurs(finer: States, coarser: States) -> bool:
+    """Whether the new states of `finer` make the slowest boundary flicker.
+
+    True substates leave the slowest timescale as it is. Those that merely flank a barrier let the
+    labels cross it back and forth, and cost more than they tell.
+    """
+    if finer.memory == 1 or finer.memory * _WELL_SEPARATED < finer.lifetimes.min():
+        # Then the finer model is the sounder one, and it is the coarser that missed short visits.
+        return False
+    before, after = coarser.modes[0][1], finer.modes[0][1]
+    return bool(after > _MOST_BLUR * before and (after - before) * len(finer.labels) > 4 * _FEW_CROSSINGS)
 
 
 def _weak_pair(states: States) -> tuple[int, int] | None:
@@ -41,8 +57,9 @@ def _gliding_pair(
 ) -> tuple[int, int] | None:
     """Return two states that are rarely crossed between, and then gradually: a drift cut in two."""
     counts, classifier = states.by_frame.counts, states.classifier
-    crossings = np.triu(counts + counts.T, 1)
-    rare = np.argwhere((crossings > 0.5) & (crossings < _FEW_CROSSINGS))
+    crossings = counts + counts.T
+    well_joined = chains.reachable(np.where(crossings < _FEW_CROSSINGS, 0, crossings))
+    rare = np.argwhere(np.triu(crossings > 0.5) & ~well_joined)
     if not len(rare):
         return None
     stays = visits(states.likeliest, offsets)

@@ -24,7 +24,7 @@ class Smoothing:
     counts: NDArray[np.float64]
 
     def renumbered(self, order: NDArray[np.intp]) -> "Smoothing":
-        """Number the state ``order[k]`` as ``k``. The probabilities are large, so this reuses their storage."""
+        """Number the state ``order[k]`` as ``k``. The large probabilities are reordered in place."""
         for values in (self.posterior, self.past, self.future):
             for start in range(0, len(values), 2**16):
                 values[start : start + 2**16] = np.take(values[start : start + 2**16], order, axis=1)

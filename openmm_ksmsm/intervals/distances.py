@@ -75,7 +75,7 @@ class Sketches:
         The length of a window.
     """
 
-    counts: NDArray[np.int32]
+    counts: NDArray
     frames: int
 
     @classmethod

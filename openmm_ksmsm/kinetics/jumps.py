@@ -18,8 +18,8 @@ LEAST_EVENTS = 2.5
 # memory, but kept between these two shares of the timescale.
 _SAFE_MEMORIES = 64
 _SAFE_SHARES = (1 / 24, 1 / 7)
-# Standard scores at which the counted rate, which is the more precise, is doubted and overruled.
-_DOUBTED, _OVERRULED = 1.5, 2.5
+# Between these standard scores the counted rate, which is the more precise, gradually gives way.
+_DOUBTED, _OVERRULED = 1.8, 3.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,15 +62,17 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
             continue
         delay = float(np.sum(np.abs(spectrum.sensitivity[mode]) * delays))
         ladder = Ladder.of_mode(states.by_step, states.steps, spectrum.shapes[mode], delay)
-        decay = ladder.near(lagtime, 1 / rates[mode]) if lagtime else None
+        score, decay = np.inf, ladder.near(lagtime, 1 / rates[mode]) if lagtime else None
         if not decay:
             score, decay = _cross_check(ladder, spectrum.rates[mode], variances[mode], delay, states.memory)
-            if decay and score < _OVERRULED:
-                # Too weak to replace the count, a hint of recrossings still widens its interval.
-                doubt = (score > _DOUBTED) * np.log(decay.rate.real / rates[mode]) / 2
-                errors[mode], decay = np.sqrt(variances[mode] + doubt**2), None
-        if decay:
-            rates[mode], lags[mode], errors[mode] = decay.rate.real, decay.lag, decay.error / decay.rate.real
+        if decay and score > _DOUBTED:
+            trust = min((score - _DOUBTED) / (_OVERRULED - _DOUBTED), 1)
+            change = np.log(decay.rate.real / rates[mode])
+            rates[mode] *= np.exp(trust * change)
+            lags[mode] = decay.lag if trust > 0.5 else 1
+            # Between the two estimates, the interval reaches towards the one that was not taken.
+            variance = (1 - trust) * variances[mode] + trust * (decay.error / decay.rate.real) ** 2
+            errors[mode] = np.sqrt(variance + trust * (1 - trust) * change**2)
 
     network, order = counted.with_decay_rates(rates), np.argsort(rates, kind="stable")
     if len(rates):
@@ -92,11 +94,11 @@ def _cross_check(
     ]
     if not decays:
         return 0.0, None
-    long_enough = [
-        decay.lag * decay.rate.real
-        > np.clip((_SAFE_MEMORIES * memory + 8 * delay) * decay.rate.real, *_SAFE_SHARES)
-        for decay in decays
-    ]
+    long_enough = []
+    for decay in decays:
+        share = np.clip((_SAFE_MEMORIES * memory + 8 * delay) * decay.rate.real, *_SAFE_SHARES)
+        # Where most counted jumps were recrossings, the labels hide more memory than was measured.
+        long_enough.append(decay.lag * decay.rate.real > share * (1.5 if rate > 2 * decay.rate.real else 1))
     safe = [*long_enough[:-1], True].index(True)
     scores = [
         (rate - decay.rate.real) / rate / np.sqrt(LAG_NOISE * (decay.lag + delay) * rate * variance)

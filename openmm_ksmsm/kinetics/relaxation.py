@@ -21,7 +21,8 @@ _MOST_RELAXATIONS = 3
 _LARGEST_RELATIVE_ERROR = 0.5
 # A relaxation is resolved only in data this many times longer.
 _LEAST_REPEATS = 20
-_MANY_RUNS = 10
+#: From this many runs on, their way in from the start can be timed.
+MANY_RUNS = 10
 _FOLDS = 5
 _ENOUGH_WINDOWS = 200
 _DRIFT_SCORE = 4.3
@@ -42,8 +43,8 @@ class Relaxation:
 class Relaxations:
     """The `resolved` modes, slowest first, and what else was seen.
 
-    `too_slow` means that the slowest mode is too slow or too faint for the data; `drift` is the share of each trajectory
-    after which a mode has stopped moving away from the start, or 0 if none does.
+    `too_slow` means that the slowest mode is too slow or too faint for the data. `drift` is the share of
+    each trajectory after which it has stopped moving away from the start, or 0 if it never did.
     """
 
     resolved: list[Relaxation] = field(default_factory=list)
@@ -68,9 +69,9 @@ def find_relaxations(
     candidates = _distinct_modes(pyramid, spans, scales, states, slowest_jump)
     for rank, (modes, index, vector, factor) in enumerate(candidates):
         if rank == 0:
-            found.drift = drift(pyramid[1], vector, spans)
+            found.drift = _drift(pyramid[1], vector, spans)
             # One run's way in from its start is no timescale of the equilibrium; many runs' way in is.
-            if found.drift and len(spans) < _MANY_RUNS:
+            if found.drift and len(spans) < MANY_RUNS:
                 break
         crowded = rank == index == 0 and len(modes.independent(np.arange(len(modes.decays)))) > 2
         ladder = (_held_out_ladder if crowded and np.isrealobj(vector) else _ladder)(
@@ -192,7 +193,7 @@ def _decay(ladder: Ladder, width: int, factor: complex, lagtime: int | None) -> 
     return next(decay for decay in later if decay.error <= 1.2 * least_error)
 
 
-def drift(channels: NDArray[np.float32], vector: NDArray, spans: NDArray[np.int64]) -> float:
+def _drift(channels: NDArray[np.float32], vector: NDArray, spans: NDArray[np.int64]) -> float:
     """Return the share of a run during which a mode stands out from the scatter of its second half."""
     n_pieces = 4 * _DRIFT_PARTS
     spans = spans[spans[:, 1] - spans[:, 0] >= n_pieces]

@@ -53,7 +53,7 @@ def population_intervals(network: Network, dispersion: NDArray[np.float64]) -> N
         block = np.ix_(states, states)
         generator, populations = network.rate_matrix[block], network.populations[states]
         populations = populations / populations.sum()
-        # Raising the rate from i to j moves the equilibrium by the flux times (row j - row i) of this inverse.
+        # Raising the rate from i to j moves the equilibrium by the flux times row j minus row i of this.
         response = np.linalg.inv(np.abs(generator).max() * populations - generator)
         change = (populations[:, None] * generator)[:, :, None] * (response - response[:, None])
         variance = np.einsum(

@@ -104,7 +104,8 @@ class LaggedCovariances:
         """Return the covariances so far."""
         if self._total is None:
             raise ValueError(
-                f"No trajectory is longer than the lag of {self.lagtime} frames; use a shorter lag or more data."
+                f"No trajectory is longer than the lag of {self.lagtime} frames; "
+                "use a shorter lag or more data."
             )
         return self._total
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import tee
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +15,11 @@ from ..discovery.states import States
 from ..intervals.windows import Pyramid
 from ..kinetics.jumps import LEAST_EVENTS, estimate_kinetics
 from ..kinetics.network import Network
-from ..kinetics.rebinding import measure_overlap, natural_lag
-from ..kinetics.relaxation import Relaxations, drift, find_relaxations
+from ..kinetics.rebinding import measure_overlap
+from ..kinetics.relaxation import MANY_RUNS, Relaxations, find_relaxations
 from ..kinetics.uncertainty import decay_variances
 from ..labelling import FrameLabeller
+from ..macro import chains
 from ..model import Model
 from ..options import Options
 from ..series import Series, evenly
@@ -89,18 +89,17 @@ def _jumps_between(
     modes = zip(
         network.spectrum.rates, decay_variances(network, kinetics.dispersion), kinetics.lags, strict=True
     )
-    lag = lagtime or natural_lag(states, min(1 / network.spectrum.rates.real, default=np.inf))
-    overlap, interval = measure_overlap(channels, series.spans, states, network.populations, lag)
+    rebinding = measure_overlap(channels, series.spans, states, network, lagtime)
     findings = Findings(
-        np.argsort(order).astype(np.int8)[labels],
+        states.likeliest,
         processes=[
             Process(*mode)
             for mode, events in zip(modes, kinetics.events, strict=True)
             if events >= LEAST_EVENTS
         ],
-        lagtime=lag,
-        overlap=overlap,
-        rebinding_interval=interval,
+        lagtime=rebinding.lag,
+        overlap=rebinding.overlap,
+        rebinding_interval=rebinding.interval,
         seen=seen,
         network=network,
         dispersion=kinetics.dispersion,
@@ -119,7 +118,7 @@ def _add_relaxations(
     options: Options,
 ) -> Relaxations:
     """Add the slow processes that are not jumps to the `findings`, and look for drift."""
-    network, (scales, again) = findings.network, tee(scales)
+    network = findings.network
     slowest = np.inf if len(network.connected_sets) > 1 else max(1 / network.spectrum.rates.real, default=0.0)
     relaxations = find_relaxations(pyramid, series.spans, scales, states, slowest, options.lagtime)
     findings.processes += [
@@ -132,10 +131,17 @@ def _add_relaxations(
         findings.lagtime = options.lagtime or relaxations.resolved[0].decay.lag
     if states is None:
         findings.window = options.window or findings.window
-    elif states.count > 2 and network.one_way.any():
-        # States that are left for good, beside others, are the way in from the start.
-        relaxations.drift = relaxations.drift or drift(pyramid[1], next(again).vectors[:, 0], series.spans)
-        if relaxations.drift:
-            longest = relaxations.drift * max(series.lengths) / 10
-            findings.processes = [mode for mode in findings.processes if 1 / mode.rate.real < longest]
+    relaxations.drift = relaxations.drift or _time_in_starting_states(network)
+    if relaxations.drift and len(series.lengths) < MANY_RUNS:
+        # What is nearly as slow as the drift, or slower, may be made of it.
+        longest = max(relaxations.drift, 0.25) * max(series.lengths) / 10
+        findings.processes = [mode for mode in findings.processes if 1 / mode.rate.real < longest]
     return relaxations
+
+
+def _time_in_starting_states(network: Network) -> float:
+    """Return the share of frames in states that are left for good, if they are the way in from the start."""
+    lasting = np.concatenate(chains.closed_classes(np.where(network.one_way, 0, network.jumps)))
+    share = float(np.delete(network.frames, lasting).sum() / network.frames.sum())
+    # A lone jump between two states is a state seen once, unless it comes right at the start.
+    return share if share < (0.5 if len(network.frames) > 2 else 0.1) else 0.0

@@ -127,7 +127,8 @@ class Judge:
             asked, used = self._time(options.window), self._time(findings.window)
             yield f"A window of {asked} does not separate the states; {used} was used."
         if options.lagtime and any(2 * process.lag < options.lagtime for process in findings.processes):
-            yield f"A lag of {self._time(options.lagtime)} does not suit every process; a shorter one was used."
+            asked = self._time(options.lagtime)
+            yield f"A lag of {asked} does not suit every process; a shorter one was used."
         if not findings.network.reversible:
             yield "The jumps break detailed balance: they have a direction."
         angles = options.columns(self.series.n_features)[1]

@@ -34,8 +34,8 @@ def fit_published(whole: Series, options: Options, stride: int = 1) -> Model:
     periodic = options.columns(series.n_features)[1]
     if (width := len(periodic) + periodic.sum()) > _MOST_OBSERVABLES:
         raise ValueError(
-            f"method='published' takes at most {_MOST_OBSERVABLES:,} observables (two per angle), not {width:,}; "
-            "choose fewer features, or use the default method."
+            f"method='published' takes at most {_MOST_OBSERVABLES:,} observables (two per angle), "
+            f"not {width:,}; choose fewer features, or use the default method."
         )
     whole.require_finite()
     base = plain_edmd(series, periodic, lagtime)
