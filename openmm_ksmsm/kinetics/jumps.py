@@ -19,7 +19,7 @@ LEAST_EVENTS = 2.5
 _SAFE_MEMORIES = 64
 _SAFE_SHARES = (1 / 24, 1 / 7)
 # Between these standard scores the counted rate, which is the more precise, gradually gives way.
-_DOUBTED, _OVERRULED = 1.8, 3.5
+_DOUBTED, _OVERRULED = 1.7, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +101,22 @@ def _cross_check(
         long_enough.append(decay.lag * decay.rate.real > share * (1.5 if rate > 2 * decay.rate.real else 1))
     safe = [*long_enough[:-1], True].index(True)
     scores = [
-        (rate - decay.rate.real) / rate / np.sqrt(LAG_NOISE * (decay.lag + delay) * rate * variance)
+        _score(1 - decay.rate.real / rate, (decay.lag + delay) * rate, variance)
         for decay in decays[: max(safe, 1)]
     ]
     # Recrossings counted as jumps are the usual fault; missed jumps need stronger evidence.
     return max(max(scores), -min(scores) - 1), decays[safe + plateau(decays[safe:])]
+
+
+def _score(drop: float, relative_lag: float, variance: float) -> float:
+    """Return a standard score for a relative `drop` of the rate between counting and a lag.
+
+    A lag hides the visits shorter than itself. Their number is Poisson, and often so small that the
+    normal approximation would take two brief visits for proof of recrossing.
+    """
+    per_visit = 2 * variance
+    expected = LAG_NOISE * relative_lag * variance / per_visit**2
+    if drop <= 0:
+        return float(drop / per_visit / np.sqrt(expected))
+    observed = expected + drop / per_visit
+    return float(np.sqrt(max(2 * (observed * np.log(observed / expected) - observed + expected), 0)))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from known_systems import hidden_chain
+from known_systems import counted_timescales, hidden_chain
 from openmm import unit
 from series_of_states import agreement, assert_same_model, fitted, two_states
 
@@ -54,11 +54,16 @@ def test_spilling_to_disk_and_memory_maps_change_nothing(monkeypatch, tmp_path):
     assert fitted(np.load(tmp_path / "run.npy", mmap_mode="r")).n_states == 2
 
 
-def test_rescaled_reordered_constant_and_duplicate_columns_change_nothing_that_matters():
-    changed = np.column_stack([WIDE[:, ::-1] * [1e30, 1e-30, -1e-3] + [0, 0, 1e6], np.ones(len(WIDE)), DATA])
-    model, expected = fitted(changed), fitted(WIDE)
-    assert model.timescales == pytest.approx(expected.timescales, rel=0.03)
-    assert agreement(model.labels[0], expected.labels[0]) > 0.995
+def test_rescaling_and_reordering_columns_changes_nothing_that_matters():
+    model, expected = fitted(WIDE[:, ::-1] * [1e30, 1e-30, 1e-3] + [0, 0, 1e3]), fitted(WIDE)
+    assert model.timescales == pytest.approx(expected.timescales, rel=0.005)
+    assert agreement(model.labels[0], expected.labels[0]) > 0.999
+
+
+def test_constant_and_duplicate_columns_do_no_harm():
+    model = fitted(np.column_stack([WIDE, np.ones(len(WIDE)), DATA, -DATA]))
+    assert model.timescales == pytest.approx(counted_timescales([PATH]), rel=0.1)
+    assert agreement(model.labels[0], PATH) > 0.99
 
 
 def test_short_and_empty_trajectories_among_long_ones():
