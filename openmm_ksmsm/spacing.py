@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .wording import listed
+
 _REMEDY = "If the frames really are evenly spaced, give the time between them as dt (--dt)."
 
 # Steps within this share of the spacing count as equal.
@@ -123,7 +125,7 @@ def judge_times(
         splicer.add_file(index, len(stamps), consecutive)
     for event, template in _EVENTS.items():
         if files := splicer.events[event]:
-            where = names[next(iter(files))] + (f" and {len(files) - 1} more" if len(files) > 1 else "")
+            where = listed((names[file] for file in files), 1)
             notes.append(template.format(count=files.total(), where=where))
     if not consecutive and len(clocks) > 1 and all(_runs_on(*pair) for pair in pairwise(clocks)):
         notes.append(

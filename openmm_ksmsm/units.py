@@ -80,18 +80,17 @@ def format_number(value: float) -> str:
 def format_time(time: float, unit: str, interval: Any = None) -> str:
     """Print a time given in `unit`, and its interval if any: ``1.43 ns (1.1 to 1.9)``."""
     size, name = readable_unit(time, unit)
-    return f"{format_number(time / size)} {name}{_format_interval(interval, 1 / size)}"
+    return f"{format_number(time / size)} {name}{format_interval(interval, 1 / size)}"
 
 
 def format_rate(rate: float, unit: str, interval: Any = None) -> str:
     """Print a rate given per `unit`, and its interval if any: ``22.1 /µs (15 to 31)``."""
     size, name = readable_unit(1000 / rate if rate > 0 else 1.0, unit)
-    return (
-        f"{format_number(rate * size)} /{name.replace('frames', 'frame')}{_format_interval(interval, size)}"
-    )
+    return f"{format_number(rate * size)} /{name.replace('frames', 'frame')}{format_interval(interval, size)}"
 
 
-def _format_interval(interval: Any, factor: float) -> str:
+def format_interval(interval: Any, factor: float) -> str:
+    """Print an interval, times `factor`, to follow its value: `` (1.1 to 1.9)``; nothing for ``None``."""
     if interval is None:
         return ""
     return f" ({format_number(interval[0] * factor)} to {format_number(interval[1] * factor)})"

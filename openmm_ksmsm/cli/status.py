@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from ..wording import ago, counted
 
 if TYPE_CHECKING:
     from ..store import Run
@@ -54,19 +55,19 @@ def _text(run: Run) -> str:
         "finished": "finished",
         "interrupted": "interrupted: its reporter is gone, and append=True continues it",
     }[facts["status"]]
-    size = f"{_count(run.n_frames, 'frame')} of {_count(len(run.feature_names), 'feature')}"
+    size = f"{counted(run.n_frames, 'frame')} of {counted(len(run.feature_names), 'feature')}"
     size += f" in {len(run.lengths):,} trajectories" if len(run.lengths) > 1 else ""
     size += f", {format_time(run.n_frames * facts['dt'], 'ps')}" if facts["dt"] else ""
     if run.n_frames:
         step = run.clock(run.n_frames - 1, run.n_frames)["step"][0]
-        size += f"; the last at step {step:,}, {_ago(progress.last_frame)}"
+        size += f"; the last at step {step:,}, {ago(progress.last_frame)}"
     lines = [f"{run.path}: {state}", size, ""]
 
     estimate, summary = progress.estimate, progress.estimate.get("summary", "")
     if estimate:
         kind = "Provisional" if estimate["provisional"] else "Final"
         rewound = ", before a rewind" if estimate["revision"] != progress.revision else ""
-        source = f"from {_count(estimate['frames'], 'frame')}, {_ago(estimate['clock'])}{rewound}"
+        source = f"from {counted(estimate['frames'], 'frame')}, {ago(estimate['clock'])}{rewound}"
         lines += [f"{kind} estimate {source}:", summary]
     else:
         lines.append(f"No estimate yet; `ksmsm report {run.path}` makes one from the stored frames.")
@@ -77,17 +78,5 @@ def _text(run: Run) -> str:
     ]:
         lines += ["", *news]
     if events := [event for event in run.latest_events() if event.kind != "transition"][-_EVENTS:]:
-        lines += ["", "Latest events:", *(f"  {_ago(event.clock):>10}  {event.message}" for event in events)]
+        lines += ["", "Latest events:", *(f"  {ago(event.clock):>10}  {event.message}" for event in events)]
     return "\n".join(lines)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _ago(clock: float) -> str:
-    seconds = max(0.0, time.time() - clock)
-    size, name = next(
-        unit for unit in ((86400, "d"), (3600, "h"), (60, "min"), (0, "s")) if seconds >= 2 * unit[0]
-    )
-    return f"{seconds / max(size, 1):.0f} {name} ago"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import copy
 import hashlib
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..wording import distinct
 from .atoms import Atoms, Indices, Selection
 from .checks import CAUSES, check_bonds
 from .definitions import System, as_features
@@ -76,7 +76,7 @@ class Featurizer:
         referred = [part for request in requests for part in request.referred_atoms(system)]
         system.candidates = np.unique(np.concatenate([system.candidates, *referred]))
         self._columns = [request.columns(system) for request in requests]
-        self.names = _distinct([name for columns in self._columns for name in columns.names])
+        self.names = distinct([name for columns in self._columns for name in columns.names], "{} ({})")
         self.periodic = tuple(flag for columns in self._columns for flag in columns.periodic)
         self.reference = system.used
         self._n_atoms = len(atoms)
@@ -174,15 +174,6 @@ def _made_whole(
             frame = int(np.argmax(marks >= 0))
             raise BrokenFrame(start + frame, imager.describe(whole[frame], marks[frame]))
         yield rows, imager.gather(whole, cells[rows]), cells[rows]
-
-
-def _distinct(names: list[str]) -> tuple[str, ...]:
-    seen: Counter[str] = Counter()
-    distinct = []
-    for name in names:
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return tuple(distinct)
 
 
 def featurize(

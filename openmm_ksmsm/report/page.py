@@ -14,7 +14,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from .. import __version__
-from ..units import format_number, format_time
+from ..units import format_interval, format_number, format_time
+from ..wording import ago, counted
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -91,19 +92,15 @@ def _templates() -> Environment:
         rate=lambda rate, unit, interval=None: _typeset(_scaled(unit[0], f" {unit[1]}", rate, interval)),
         number=lambda *values: _typeset(_scaled(1, "", *values)),
         percent=lambda *values: _typeset(_scaled(100, "%", *values)),
-        counted=lambda count, one, many="": f"{count:,} {one if count == 1 else many or one + 's'}",
+        counted=counted,
         clock=lambda seconds: time.strftime("%d %b %H:%M:%S", time.localtime(seconds)),
-        ago=_ago,
+        ago=ago,
     )
     return templates
 
 
 def _scaled(factor: float, unit: str, value: float, interval: Any = None) -> str:
-    text = format_number(factor * value) + unit
-    if interval is None:
-        return text
-    low, high = (format_number(factor * end) for end in interval)
-    return f"{text} ({low} to {high})"
+    return format_number(factor * value) + unit + format_interval(interval, factor)
 
 
 def _lifetime(rate: float, interval: Any, unit: str) -> Markup:
@@ -122,11 +119,3 @@ def _typeset(text: str) -> Markup:
     return Markup("<b>{}</b>").format(value) + (
         Markup(" <small>({}</small>").format(interval) if interval else ""
     )
-
-
-def _ago(moment: float) -> str:
-    seconds = max(0, time.time() - moment)
-    size, name = next(
-        unit for unit in ((86400, "days"), (3600, "h"), (60, "min"), (0, "s")) if seconds >= 2 * unit[0]
-    )
-    return f"{seconds / (size or 1):.0f} {name} ago"

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from ..units import to_picoseconds
+from ..wording import listed
 from .table import Table, unnamed
 
 _TIME_UNIT = r"[fpnuµμm]?s|(?:femto|pico|nano|micro|milli)?sec(?:ond)?s?"
@@ -186,9 +187,3 @@ def _period(name: str, low: float, high: float, jump: float) -> float | None:
         if fits and ((high - low > 0.97 * period and jump > 0.75 * period) or _TORSION.search(name)):
             return period
     return None
-
-
-def listed(names: Iterable[str], limit: int = 4) -> str:
-    """Return a few names as words of a sentence."""
-    names = list(names)
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 
+from ..wording import distinct
 from .dialect import Dialect
 from .table import unnamed
 
@@ -34,7 +34,7 @@ def parse_header(lines: list[str], dialect: Dialect, width: int, source: str) ->
         return _plumed(lines, width, source)
     if any(GRACE.match(line) for line in lines):
         return _grace(lines, width, source)
-    return Header(_distinct(_row_of_names(lines, dialect, width, source), width))
+    return Header(_column_names(_row_of_names(lines, dialect, width, source), width))
 
 
 def _plumed(lines: list[str], width: int, source: str) -> Header:
@@ -53,7 +53,7 @@ def _plumed(lines: list[str], width: int, source: str) -> Header:
         for name in names
         if ("min", name) in settings and ("max", name) in settings
     }
-    return Header(_distinct(names, width), {name: p for name, p in periods.items() if p > 0}, "PLUMED")
+    return Header(_column_names(names, width), {name: p for name, p in periods.items() if p > 0}, "PLUMED")
 
 
 def _bound(text: str, source: str) -> float:
@@ -69,7 +69,7 @@ def _grace(lines: list[str], width: int, source: str) -> Header:
     labels = {re.sub(r"\W+", " ", match[1].lower()): _without_grace_codes(match[2]) for match in matches}
     title, x, y = (labels.get(key, "") for key in ("title", "xaxis label", "yaxis label"))
     if (x.lower(), y.lower()) == ("phi", "psi"):
-        return Header(_distinct(["phi (deg)", "psi (deg)", "residue"], width), {}, "GROMACS", title)
+        return Header(_column_names(["phi (deg)", "psi (deg)", "residue"], width), {}, "GROMACS", title)
     if x and not re.search(r"\b(time|t|frames?|steps?)\b", x, re.IGNORECASE):
         raise ValueError(f"{source} is not a time series: its rows run over {x!r}.")
     legends = [labels.get(f"s{n} legend") or labels.get(f"legend string {n}", "") for n in range(width - 1)]
@@ -79,7 +79,7 @@ def _grace(lines: list[str], width: int, source: str) -> Header:
     quantity = y.replace(unit.strip(), "").strip() or title
     names = [legend or (quantity if width == 2 else f"{quantity} {n}") for n, legend in enumerate(legends, 1)]
     names = [name if name.endswith(")") else name + unit for name in names]
-    return Header(_distinct([x or "time", *names], width), {}, "GROMACS", title)
+    return Header(_column_names([x or "time", *names], width), {}, "GROMACS", title)
 
 
 def _without_grace_codes(label: str) -> str:
@@ -121,11 +121,7 @@ def _names_in(line: str, dialect: Dialect, width: int) -> list[str]:
     return next((row for row in (*others, words, cells) if len(row) == width and any(row)), [])
 
 
-def _distinct(names: list[str], width: int) -> tuple[str, ...]:
-    seen: Counter[str] = Counter()
-    distinct = []
-    for name, fallback in zip([*names, *[""] * width], unnamed(width), strict=False):
-        name = " ".join(name.split()) or fallback
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
-    return tuple(distinct)
+def _column_names(names: list[str], width: int) -> tuple[str, ...]:
+    """Give each of `width` columns a name of its own, by which it is found from here on."""
+    padded = zip([*names, *[""] * width], unnamed(width), strict=False)
+    return distinct([" ".join(name.split()) or fallback for name, fallback in padded], "{} #{}")

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..units import Duration, frame_spacing
+from ..wording import listed
 from .arrays import read_array
 from .clocks import judge_clocks
-from .columns import Roles, bias_caution, find_periods, find_roles, listed, matching, without_unit
+from .columns import Roles, bias_caution, find_periods, find_roles, matching, without_unit
 from .table import Table
 from .text import read_text
 

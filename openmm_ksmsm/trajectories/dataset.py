@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..features.atoms import Indices
+from ..wording import listed
 from .alignment import BoxEvidence
 from .clocks import judge_recordings
 from .extraction import Recording
@@ -118,8 +119,7 @@ def _refuse_stale_boxes(recordings: Sequence[Recording], names: Sequence[str]) -
 
 def _truncation_notes(recordings: Sequence[Recording], names: Sequence[str]) -> list[str]:
     cut = [name for recording, name in zip(recordings, names, strict=True) if recording.truncated]
-    where = ", ".join(cut[:3]) + (f" and {len(cut) - 3:,} more" if len(cut) > 3 else "")
-    return [f"The last frame is truncated in {where}; the whole frames were used."] if cut else []
+    return [f"The last frame is truncated in {listed(cut, 3)}; the whole frames were used."] if cut else []
 
 
 def _replayed(fingerprints: NDArray[np.uint64]) -> NDArray[np.bool_]:

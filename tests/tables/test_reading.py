@@ -219,3 +219,11 @@ def test_bad_arrays_are_refused(tmp_path, array, message):
     np.save(tmp_path / "a.npy", array)
     with pytest.raises(ValueError, match=message):
         read_tables(tmp_path / "a.npy")
+
+
+def test_a_repeated_name_never_takes_the_place_of_another_column(tmp_path):
+    values = np.column_stack([X, Y, X * Y])
+    np.savetxt(tmp_path / "t.csv", values, "%.17g", ",", header="d,d,d #2", comments="")
+    tables = read_tables(tmp_path / "t.csv")
+    assert tables.feature_names == ("d", "d #3", "d #2")
+    assert_array_equal(tables.features[0], values)
