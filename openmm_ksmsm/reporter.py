@@ -23,7 +23,7 @@ from .live.capture import Frame
 from .live.log import Log, warn
 from .live.monitor import Monitor
 from .live.recorder import Recorder
-from .loading import FLUSHERS, load
+from .live.runs import FLUSHERS, final_model
 from .store import Event, Run, is_run
 from .store.records import EventKind
 from .store.writer import Writer
@@ -141,7 +141,7 @@ class KSReporter:
             self._monitor.update()
         elif (previous := self._recorder.writer.previous) and previous.n_frames and not self._monitor.model:
             # A restarted job that has not reported yet, or had no steps left to take.
-            self._monitor.model = load(previous.path, **self._recorder.writer.progress.options)
+            self._monitor.model = final_model(previous.path, **self._recorder.writer.progress.options)
         return self._monitor.current()
 
     @property
@@ -286,7 +286,7 @@ def _release(recorder: Recorder) -> None:
 
 def _positions_of(simulation: Any) -> openmm.State | None:
     try:
-        return simulation.context.getState(getPositions=True)
+        return simulation.context.getState(positions=True)
     except openmm.OpenMMException:  # none are set; OpenMM will say so itself
         return None
 

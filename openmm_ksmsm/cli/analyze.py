@@ -141,7 +141,7 @@ def analyze(inputs: tuple[str, ...], out: Path, as_json: bool, quiet: bool, **se
     elif kind == "tables":
         model, features = _from_tables(paths, given, options)
     else:
-        from ..loading import load_runs
+        from ..live.runs import load_runs
 
         model, features = load_runs(paths, **options)
 

@@ -28,7 +28,8 @@ def report(
     KSReporters. Runs may be finished, killed or still going; they are analysed afresh, as one model.
     """
     from ..live import history
-    from ..loading import load, load_runs
+    from ..live.runs import load_runs
+    from ..loading import load
     from ..report import write_report, write_results
     from ..report.page import title_of
     from ..store import Run, is_run

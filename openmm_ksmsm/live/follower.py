@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +13,7 @@ from .compatible import check_walkers
 from .conditions import estimator_options
 from .pace import Pace, one_thread
 from .representatives import with_structures
+from .runs import Paths, as_paths, final_model, fit_runs, saved_model
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -57,9 +56,7 @@ class Follower:
     history: list[Estimate]
     events: list[Event]
 
-    def __init__(self, paths: str | PathLike[str] | Sequence[str | PathLike[str]]) -> None:
-        from ..loading import as_paths
-
+    def __init__(self, paths: Paths) -> None:
         self._paths = as_paths(paths)
         self.runs: list[Run] = []
         self.waiting = list(self._paths)
@@ -120,8 +117,6 @@ class Follower:
         self._order: dict[tuple[Path, int], int] = {}  # their numbers in the running buffer
 
     def _estimate(self, alone: bool) -> None:
-        from ..loading import fit_runs, load, saved_model
-
         finished = not self.waiting and all(run.progress.closed for run in self.runs)
         first = self.runs[0]
         if alone and first.progress.estimate and not finished:
@@ -137,7 +132,7 @@ class Follower:
                 if not finished:
                     self._catch_up()
                 elif alone:
-                    self.model = load(first.path)
+                    self.model = final_model(first.path)
                     self.history = _extended(self.history, [Estimate.of(self.model)])
                 else:
                     if not self.history:

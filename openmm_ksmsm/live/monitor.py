@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..loading import fit_runs, tracker_of
+from ..atomic import replacing
 from ..model import Model
 from ..online import OnlineEstimator
 from ..store import Estimate, Event, Run, layout
@@ -17,6 +17,7 @@ from .log import Log, warn
 from .pace import Pace, one_thread
 from .recorder import Recorder
 from .representatives import with_structures
+from .runs import fit_runs, tracker_of
 
 _FEED_FRAMES = 256
 
@@ -174,7 +175,7 @@ class Monitor:
             self._recorder.sample.label(self.model)
         summary = self.model.summary()
         try:
-            with layout.replacing(self._writer.path / layout.MODEL) as draft:
+            with replacing(self._writer.path / layout.MODEL, sole_writer=True) as draft:
                 self.model.save(draft)
         except OSError as error:
             self._journal.problem("model", f"Saving an estimate in {self._writer.path} failed ({error}).")

@@ -3,12 +3,12 @@
 import errno
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from ..atomic import replacing
 
 FORMAT = "openmm_ksmsm run"
 VERSION = 1
@@ -34,19 +34,9 @@ COMMIT_PERIOD = 2.0
 NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path whose content then replaces `path` in one step."""
-    draft = path.with_name(f".{path.name}.part")
-    yield draft
-    with open(draft, "r+b") as file:
-        os.fsync(file.fileno())
-    os.replace(draft, path)
-
-
 def write_json(path: Path, content: Any) -> None:
     """Replace `path`, so that a reader finds the old content or the new, never a mixture."""
-    with replacing(path) as draft:
+    with replacing(path, sole_writer=True) as draft:
         draft.write_text(json.dumps(content), encoding="utf-8")
 
 

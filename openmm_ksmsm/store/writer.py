@@ -18,6 +18,7 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
+from ..atomic import replacing
 from . import layout
 from .records import Estimate, Event, Progress
 from .run import Run, is_run
@@ -126,7 +127,7 @@ class Writer:
             aside = self.path / layout.REWOUND / f"{run.progress.revision + 1}.npz"
             aside.parent.mkdir(exist_ok=True)
             clock = run.clock(frames, run.n_frames)
-            with layout.replacing(aside) as draft, open(draft, "wb") as file:
+            with replacing(aside, sole_writer=True) as draft, open(draft, "wb") as file:
                 np.savez(file, features=run.table[frames:], steps=clock["step"], times=clock["time"])
             ends = np.minimum(np.cumsum(run.lengths), frames)
             progress = run.progress

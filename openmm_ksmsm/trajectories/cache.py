@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +15,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..atomic import replacing
 from .alignment import BoxEvidence
 from .extraction import Part, Recorder, Recording
 from .source import Timing
@@ -94,10 +94,5 @@ class Cache:
 
     @contextmanager
     def _replacing(self, name: str) -> Iterator[IO[bytes]]:
-        partial = self.folder / f"{name}.{uuid.uuid4().hex}.partial"
-        try:
-            with open(partial, "wb") as file:
-                yield file
-            partial.replace(self.folder / name)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(self.folder / name, durable=False) as draft, open(draft, "wb") as file:
+            yield file
