@@ -16,6 +16,7 @@ from .geometry import as_boxes, box_vectors, in_nm
 from .imaging import Imager
 from .kernels import Floats
 from .molecules import Molecules
+from .structure_files import open_universe
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +85,7 @@ def _check_scale(positions: Floats, molecules: Molecules, atoms: Indices) -> Non
 def _structure(source: Any) -> tuple[Atoms, Indices, Floats, Floats] | None:
     """The table, offered atoms, positions and box of a reference that has its own topology."""
     if isinstance(source, str | PathLike):
-        from ..trajectories.opening import open_universe
-
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"):  # importing MDAnalysis may warn
             source = open_universe(fspath(source))
     if hasattr(source, "universe"):
         universe, dimensions = source.universe, source.universe.dimensions

@@ -17,13 +17,14 @@ from numpy.typing import NDArray
 from ..features import Atoms, Featurizer, Function, as_features
 from ..features.atoms import Selection
 from ..features.definitions import NoTorsions
+from ..features.structure_files import open_universe
 from ..model import Model
 from ..spacing import in_run_order
 from ..units import Duration, frame_spacing
 from .cache import Cache, digest, signature
 from .dataset import assemble, short_names
 from .fitting import check_options, check_width, fit, with_structures
-from .opening import open_trajectory, open_universe
+from .opening import open_trajectory
 from .reading import Reading
 from .source import Block
 from .spill import Spill

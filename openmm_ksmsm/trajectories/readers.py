@@ -2,14 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import os
-import sys
-import threading
-import traceback
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -17,30 +11,9 @@ import numpy as np
 
 from ..features.atoms import Indices
 from ..features.geometry import box_vectors
+from ..features.structure_files import READER_LOCK, reading
 from .dcd import DcdFile
 from .source import Block, Source, Timing
-
-# Readers keep state, and the libraries behind some formats are not thread-safe.
-_LOCK = threading.RLock()
-
-
-@contextmanager
-def reading(path: str) -> Iterator[None]:
-    """Use MDAnalysis on a file, quietly, and turn its many kinds of error into one that names the file."""
-    with _LOCK, warnings.catch_warnings(action="ignore"):
-        try:
-            yield
-        except Exception as error:
-            reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
-            # A reader that failed to open raises again when it is collected, and Python would print that.
-            hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
-            cause: BaseException | None = error
-            while cause is not None:
-                traceback.clear_frames(cause.__traceback__)
-                cause = cause.__context__
-            gc.collect()
-            sys.unraisablehook = hook
-            raise ValueError(f"Cannot read {path}: {reason[:200]}") from error
 
 
 def timing_of(reader: Any) -> Timing:
@@ -80,7 +53,7 @@ class OpenReader(Source):
 
     def read(self, addresses: Indices, atoms: Indices) -> Block:
         block, dimensions = Block.empty(len(addresses), len(atoms)), np.zeros((len(addresses), 6))
-        with _LOCK, warnings.catch_warnings():
+        with READER_LOCK, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Reader has no dt|seek failed")
             for row, frame in enumerate(addresses.tolist()):
                 try:
