@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..units import Duration, to_picoseconds
+from ..units import Duration
 from . import checks
 from .chains import Array
+from .lag import ONE_STEP, unwrapped
 from .model import Candidate, MacroModel
 from .simplex import Method, check_method
 
@@ -37,18 +38,11 @@ class MacroWarning(UserWarning):
     """The macro-states exist, but their numbers need care. The text is also in the model's `notes`."""
 
 
-class _DefaultLag(float):
-    """Tells an omitted lagtime from one given as 1."""
-
-
-_ONE_STEP = _DefaultLag(1)
-
-
 def pcca(
     matrix: Any,
     n_states: int | Iterable[int] | None = None,
     *,
-    lagtime: Duration = _ONE_STEP,
+    lagtime: Duration = ONE_STEP,
     generator: bool = False,
     weights: ArrayLike | None = None,
     counts: bool | None = None,
@@ -109,14 +103,6 @@ def pcca(
     for caution in cautions:
         warnings.warn(caution, MacroWarning, stacklevel=2)
     return model
-
-
-def unwrapped(matrix: Any, lagtime: Duration = _ONE_STEP) -> tuple[Any, float]:
-    """Return the matrix of a deeptime model, or `matrix` itself, and its time step."""
-    if lagtime is _ONE_STEP:
-        lagtime = getattr(matrix, "lagtime", lagtime)
-    step = checks.positive(to_picoseconds(lagtime, "lagtime"), "lagtime")
-    return getattr(matrix, "transition_matrix", getattr(matrix, "count_matrix", matrix)), step
 
 
 def _sizes(n_states: int | Iterable[int] | None, process: MicroProcess) -> list[int] | None:

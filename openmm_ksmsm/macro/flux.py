@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..units import Duration
 from . import checks
 from .chains import Array, Indices
-from .clustering import _ONE_STEP, unwrapped
+from .lag import ONE_STEP, unwrapped
 
 if TYPE_CHECKING:
     from .micro import MicroProcess
@@ -95,7 +95,7 @@ def reactive_flux(
     source: ArrayLike,
     target: ArrayLike,
     *,
-    lagtime: Duration = _ONE_STEP,
+    lagtime: Duration = ONE_STEP,
     generator: bool = False,
     weights: ArrayLike | None = None,
     counts: bool | None = None,

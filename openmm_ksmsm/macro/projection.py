@@ -121,7 +121,7 @@ class Projection:
             except ValueError as error:
                 return Candidate(n_states, self.gap(n_states), problem=str(error)), []
             points = _points(basis, block.weights)
-            chi = memberships(points, block.weights, method, effort)
+            chi = memberships(points, method, effort)
             pieces.append((basis, chi))
             lowest, empty = min(lowest, min_chi(points)), empty + len(empty_states(chi))
             own += list(block.weights @ chi**2 / (block.weights @ chi))

@@ -49,7 +49,7 @@ def memberships_from_basis(
             f"The {vectors.shape[1]} columns of basis are linearly dependent on the rows that have weight: "
             f"they span only {rank} direction(s) besides the constant. Drop the redundant columns."
         )
-    chi = memberships(scaled @ (axes[:rank].T / spread[:rank]), mu, method, effort=0 if rank < 4 else 8)
+    chi = memberships(scaled @ (axes[:rank].T / spread[:rank]), method, effort=0 if rank < 4 else 8)
     return chi[:, np.argsort(-(mu @ chi), kind="stable")]
 
 
@@ -98,8 +98,8 @@ def two_states(modes: Array, values: Array) -> Array:
     return np.stack([values - lowest, highest - values], axis=-1) / (highest - lowest)[..., None]
 
 
-def memberships(points: Array, weights: Array, method: Method, effort: int = 8) -> Array:
-    """Return chi for `points`: a basis without its constant column, `whitened` under `weights`."""
+def memberships(points: Array, method: Method, effort: int = 8) -> Array:
+    """Return chi for `points`: a basis without its constant column, already `whitened`."""
     if points.shape[1] == 0:
         return np.ones((len(points), 1))
     if points.shape[1] == 1:

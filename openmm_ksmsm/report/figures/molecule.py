@@ -14,6 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
+from ...features.geometry import best_rotations
 from .profiles import telling_features
 from .style import INK, axes, size_in_points, state_colors
 
@@ -198,10 +199,7 @@ def _scene(structures: tuple[str, ...], marked: frozenset[tuple[str, str]]) -> _
 def _oriented(positions: NDArray[np.float64], anchors: NDArray[np.int64]) -> NDArray[np.float64]:
     """Superpose all states on the first by `anchors`, and turn them so that they spread most on the page."""
     positions = positions - positions[:, anchors].mean(axis=1, keepdims=True)
-    left, _, right = np.linalg.svd(positions[:, anchors].transpose(0, 2, 1) @ positions[0, anchors])
-    # No step may mirror the molecule.
-    left[:, :, 2] *= np.sign(np.linalg.det(left @ right))[:, None]
-    positions = positions @ left @ right
+    positions = positions @ best_rotations(positions[:, anchors], positions[0, anchors])
     spread = positions[:, anchors].reshape(-1, 3)
     view = np.linalg.eigh(spread.T @ spread)[1][:, ::-1]
     # Signs that follow the atoms keep the view from flipping between updates of the live page.
