@@ -33,7 +33,7 @@ class CoherentSets:
 
     Attributes
     ----------
-    memberships : ndarray, (times, *cells, n)
+    memberships : ndarray, (times, cells..., n)
     masses : ndarray, (times, n)
         The share of the density in each set.
     coherence : ndarray, (n,)
@@ -77,7 +77,7 @@ def coherent_sets(
 
     Parameters
     ----------
-    densities : array_like, (times, *cells)
+    densities : array_like, (times, cells...)
         The density on a grid at each time. Each slice is normalised.
     n_sets : int, range or None
         As `n_states` in `pcca`, applied to the last density.
