@@ -1,30 +1,20 @@
 """The README's snippets, the pages on arrays and results, and the study scripts run as written."""
 
-import re
-from pathlib import Path
-
 import matplotlib
 import MDAnalysis
 import numpy as np
 import pytest
+from manual import run_snippets
 from molecules import switching, write_pdb, write_xtc
 from series_of_states import two_states
 
 from openmm_ksmsm.demo import alanine_simulation
-
-ROOT = Path(__file__).resolve().parents[1]
 
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
-
-
-def run_snippets(page, names):
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
-        exec(code, names)
-    return names
 
 
 def test_readme(tmp_path):

@@ -1,20 +1,17 @@
 """The code in the manual and the example scripts run as they stand."""
 
-import re
 import runpy
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from manual import ROOT, run_snippets
 
-ROOT = Path(__file__).resolve().parents[2]
 pytestmark = pytest.mark.filterwarnings("error::openmm_ksmsm.macro.MacroWarning")
 
 
 @pytest.mark.parametrize(("page", "printed"), [("pcca", "n_states=3"), ("applications", "r21 = 0.3 (95%")])
 def test_the_manual(page, printed, capsys):
-    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    run_snippets(f"docs/{page}.md")
     assert printed in capsys.readouterr().out
 
 

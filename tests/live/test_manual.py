@@ -1,6 +1,5 @@
 """The tutorial, the example and the protein study, run briefly."""
 
-import re
 import runpy
 import subprocess
 import sys
@@ -9,19 +8,19 @@ from pathlib import Path
 import numpy as np
 import openmm
 import pytest
+from manual import ROOT, read_page, run_snippets
 from openmm import app
 
 from openmm_ksmsm.store import Run
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def test_the_tutorial_and_the_format_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for page in ("reporter.md", "formats.md"):
-        for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S):
-            exec(code.replace("00_000", "_000").replace('"100 ps"', '"1 ps"'), names)
+        run_snippets(
+            f"docs/{page}", names, lambda code: code.replace("00_000", "_000").replace('"100 ps"', '"1 ps"')
+        )
     assert names["model"].lengths == (120, 120) and Path("states/state_0.pdb").exists()
     np.testing.assert_array_equal(names["trajectories"], [names["features"]])
 
@@ -30,7 +29,7 @@ def test_the_format_page_lists_every_key(tmp_path):
     from live.toys import record
 
     record(tmp_path / "run", 5)
-    run, page = Run(tmp_path / "run"), (ROOT / "docs" / "formats.md").read_text("utf-8")
+    run, page = Run(tmp_path / "run"), read_page("docs/formats.md")
     files = [file.name for file in run.path.iterdir()]
     assert [key for key in (*run.header, *vars(run.progress), *files) if f"`{key}`" not in page] == []
 

@@ -1,30 +1,21 @@
 """The pages on watching, tables and the command line stay true."""
 
-import re
 import runpy
 from pathlib import Path
 
 import matplotlib
 import numpy as np
+from manual import ROOT, read_page, run_snippets
 from matplotlib import pyplot
 
 import openmm_ksmsm as ks
 from openmm_ksmsm.demo import alanine_simulation
 from openmm_ksmsm.report import figures
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
-
-
-def run_snippets(page):
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL):
-        exec(code, names)
-    return names
-
 
 def test_the_command_reference_is_current():
-    page = runpy.run_path(str(DOCS / "write_cli.py"))["page"]()
-    assert (DOCS / "cli.md").read_text("utf-8") == page, "run: python docs/write_cli.py"
+    page = runpy.run_path(str(ROOT / "docs" / "write_cli.py"))["page"]()
+    assert read_page("docs/cli.md") == page, "run: python docs/write_cli.py"
 
 
 def test_the_figures_tutorial(tmp_path, monkeypatch):
@@ -34,10 +25,10 @@ def test_the_figures_tutorial(tmp_path, monkeypatch):
     with ks.KSReporter("demo/run.ksmsm", 50) as reporter:
         simulation.reporters.append(reporter)
         simulation.step(10_000)
-    run_snippets("watch.md")
+    run_snippets("docs/watch.md")
     pyplot.close("all")
     assert all(Path(name).stat().st_size for name in ("states.pdf", "report.html", "results/states.csv"))
-    assert all(f"`{name}(" in (DOCS / "watch.md").read_text("utf-8") for name in figures.__all__)
+    assert all(f"`{name}(" in read_page("docs/watch.md") for name in figures.__all__)
 
 
 def test_the_tables_example(tmp_path, monkeypatch):
@@ -47,6 +38,6 @@ def test_the_tables_example(tmp_path, monkeypatch):
     phi, psi = rng.normal([2.0 * states - 1, 0 * states], 0.2)
     columns = np.column_stack([0.5 * np.arange(20_000), phi, psi, phi**2])
     np.savetxt("COLVAR", columns, "%f", header="FIELDS time phi psi metad.bias", comments="#! ")
-    model = run_snippets("tables.md")["model"]
+    model = run_snippets("docs/tables.md")["model"]
     assert model.n_states == 2 and "not physical" in model.verdict
     assert 35 < model.timescales[0] < 70  # 0.5 ps / (2 x 0.005)

@@ -2,16 +2,15 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from manual import read_page, run_snippets
 from molecules import benzene, beside, in_box, switching, write_pdb, write_xtc
 
 from openmm_ksmsm import report
 from openmm_ksmsm.cli import main
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -30,17 +29,16 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", ["analyze.md", "features.md"])
 def test_python(page):
-    namespace = {"__name__": "manual"}
-    for code in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL):
-        if "dask" not in code:
-            exec(code, namespace)
+    namespace = run_snippets(
+        f"docs/{page}", {"__name__": "manual"}, lambda code: "" if "dask" in code else code
+    )
     assert namespace["model"].n_states == 2
 
 
 def test_commands(monkeypatch):
     models = []
     monkeypatch.setattr(report, "write_results", lambda model, out: models.append(model))
-    lines = re.findall(r"^\$ ksmsm (.*)", (DOCS / "analyze.md").read_text(), re.MULTILINE)
+    lines = re.findall(r"^\$ ksmsm (.*)", read_page("docs/analyze.md"), re.MULTILINE)
     for line in (line for line in lines if "--scheduler" not in line):
         result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
         assert result.exit_code == 0, (line, result.output)
