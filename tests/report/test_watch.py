@@ -82,7 +82,8 @@ def test_a_browser_sees_a_simulation_advance(browser, tmp_path):
                 while reporter.model is None or reporter.model.n_states < 2:
                     assert simulation.currentStep < 2_000_000, "no state appeared"
                     simulation.step(50_000)
-                browser.wait_for("document.querySelectorAll('article svg').length >= 2")
+                # Cards, not pictures: the card of a single state has two.
+                browser.wait_for("document.querySelectorAll('article:has(svg)').length >= 2")
                 assert browser.value(f"{shows('Provisional')} && {shows('running', '#status')}")
                 assert browser.value("document.querySelector('main').innerHTML") != early
 
