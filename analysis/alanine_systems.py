@@ -30,7 +30,7 @@ def simulated(seed):
 
 
 def phi_timescale(phi, lag=5):
-    """The slowest timescale of a Markov model on 36 bins of phi, the coordinate that the methods do not get."""
+    """The slowest timescale of a Markov model on 36 bins of phi, which the methods do not get."""
     bins = np.minimum(((phi + np.pi) / (2 * np.pi) * 36).astype(int), 35)
     counts = np.zeros((36, 36))
     np.add.at(counts, (bins[:-lag], bins[lag:]), 1)

@@ -43,7 +43,9 @@ def errors_of(case):
         labels = peers.discretised(case.data, case.periodic, lag, max(n_states - 1, 2))
         errors["MSM"].append(worst_error(peers.markov_timescales(labels, lag), known))
         try:
-            timescales = peers.hidden_markov_timescales(labels, lag, n_states, maxit=200)
+            timescales = peers.hidden_markov_timescales(
+                labels, lag, n_states, maxit=200, stride=max(lag // 16, 1)
+            )
         except (RuntimeError, ValueError, AssertionError):
             timescales = []
         errors["HMM"].append(worst_error(timescales, known))

@@ -1,13 +1,14 @@
 """The estimator for any time series of features."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from .methods.automatic import fit_automatic
 from .methods.published import fit_published
 from .model import Model
 from .options import Options
-from .series import Series, as_frames, require_columns, require_finite
+from .series import Series
 from .spool import Spool
 from .units import Duration
 
@@ -71,8 +72,11 @@ class KSEstimator:
             (frames,) or (frames, features); a list holds one per independent trajectory.
             Memory maps are read in blocks.
         """
-        series = Series.of(data, self.options.feature_names)
-        self._model = estimate(series, self.options)
+        options = self.options
+        if options.feature_names is None and hasattr(data, "columns"):
+            options = replace(options, feature_names=tuple(map(str, data.columns)))
+        series = Series.of(data, options.feature_names)
+        self._model = estimate(series, options)
         self._spool = Spool(series.trajectories)
         return self
 
@@ -81,15 +85,12 @@ class KSEstimator:
 
         Trajectories are numbered in the order of their first chunk. Long inputs spill to disk.
         """
-        frames = as_frames(chunk, f"The chunk of trajectory {trajectory}")
+        spool = self._spool
+        frames = self.options.checked_chunk(
+            chunk, trajectory, spool.lengths.get(trajectory, 0), spool.n_features
+        )
         if len(frames):
-            require_columns(
-                frames, self._spool.n_features or frames.shape[1], f"The chunk of trajectory {trajectory}"
-            )
-            require_finite(
-                frames, trajectory, self._spool.lengths.get(trajectory, 0), self.options.feature_names
-            )
-            self._spool.add(frames, trajectory)
+            spool.add(frames, trajectory)
             self._model = None
         return self
 

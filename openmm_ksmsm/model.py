@@ -70,7 +70,7 @@ class Validation:
 
     @property
     def ck_passed(self) -> bool:
-        """Whether nine in ten predicted probabilities lie inside the data's intervals."""
+        """Whether nine in ten predictions lie inside the data's intervals; True with nothing to test."""
         inside = np.abs(self.ck_predicted - self.ck_estimated) <= self.ck_errors
         return bool(inside.size == 0 or inside.mean() >= 0.9)
 

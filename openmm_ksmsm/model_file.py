@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .atomic import replacing
 from .macro import MacroModel
 from .model import Model
 from .verdict import Verdict
@@ -33,23 +34,18 @@ _RECORDS = {
 
 def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a model; an earlier file stays whole until the new one is."""
-    target = Path(path)
+    target = Path(path).expanduser()
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder, perhaps a run; save the model under another name.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {target}: create the folder {target.parent} first.")
     arrays: dict[str, np.ndarray] = {}
     description = json.dumps({"format": FORMAT, "version": VERSION, "model": _packed(model, "", arrays)})
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        with zipfile.ZipFile(draft, "w") as archive:
-            archive.writestr(_DESCRIPTION, description)
-            for name, array in arrays.items():
-                with archive.open(name, "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, array, allow_pickle=False)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(target, durable=False) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(_DESCRIPTION, description)
+        for name, array in arrays.items():
+            with archive.open(name, "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def read_model(path: str | os.PathLike[str]) -> Model:
@@ -59,6 +55,8 @@ def read_model(path: str | os.PathLike[str]) -> Model:
             description = json.loads(archive.read(_DESCRIPTION))
             version = description["version"]
             model = _unpacked(description["model"], archive) if version <= VERSION else None
+            if version <= VERSION and not isinstance(model, Model):
+                raise ValueError("it describes something else")
     except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"{path} is not a whole openmm_ksmsm model ({error}); copy it again, or repeat the analysis."

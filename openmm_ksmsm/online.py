@@ -11,7 +11,7 @@ from .intervals import IntervalBuffer
 from .methods.assembly import Findings, assemble
 from .model import Model
 from .options import Options
-from .series import Series, as_frames, require_columns, require_finite
+from .series import Series
 from .verdict import Verdict
 
 _MOST_VALUES = 2**24
@@ -37,16 +37,11 @@ class OnlineEstimator:
 
     def add(self, chunk: Any, trajectory: Hashable = 0) -> Self:
         """Continue a trajectory with (frames,) or (frames, features)."""
-        frames = as_frames(chunk, f"The chunk of trajectory {trajectory}")
-        if not self._n_features:
-            self.options.columns(frames.shape[1])
+        first_frame = self._buffer.lengths.get(trajectory, 0)
+        frames = self.options.checked_chunk(chunk, trajectory, first_frame, self._n_features)
+        if len(frames):
             self._n_features = frames.shape[1]
             self._buffer.capacity = min(_MOST_FRAMES, _MOST_VALUES // self._n_features)
-        require_columns(frames, self._n_features, f"The chunk of trajectory {trajectory}")
-        require_finite(
-            frames, trajectory, self._buffer.lengths.get(trajectory, 0), self.options.feature_names
-        )
-        if len(frames):
             self._buffer.add(frames, trajectory)
         return self
 

@@ -1,6 +1,6 @@
 """The estimator's options, checked."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .series import as_frames, require_columns, require_finite
 from .units import Duration, frame_spacing, to_frames
 
 #: The most states that can be asked for.
@@ -61,6 +62,7 @@ class Options:
         if flags.ndim > 1 or flags.dtype.kind not in "biu" or not np.isin(flags, (0, 1)).all():
             raise ValueError(f"periodic must be True, False, or one such flag per column; not {periodic!r}.")
         spacing = frame_spacing(dt)
+        feature_names = [feature_names] if isinstance(feature_names, str) else feature_names
         return cls(
             n_states=None if n_states is None else int(n_states),
             window=None if window is None else to_frames(window, spacing, "window"),
@@ -88,6 +90,15 @@ class Options:
             if windows < self.n_states:
                 return f"The data hold {windows} windows, too few for {self.n_states} groups; shorten them."
         return ""
+
+    def checked_chunk(self, chunk: Any, trajectory: Hashable, first_frame: int, n_features: int) -> NDArray:
+        """Return a chunk as (frames, features), if it is finite and has the `n_features` seen so far."""
+        what = f"The chunk of trajectory {trajectory}"
+        frames = as_frames(chunk, what)
+        if len(frames):
+            require_columns(frames, n_features or len(self.columns(frames.shape[1])[0]), what)
+            require_finite(frames, trajectory, first_frame, self.feature_names)
+        return frames
 
     def columns(self, n_features: int) -> tuple[tuple[str, ...], NDArray[np.bool_]]:
         """Return the name of each feature, and whether it is an angle."""

@@ -89,6 +89,11 @@ class Series:
         several = isinstance(data, Iterator) or (
             isinstance(data, Sequence) and not isinstance(data, str) and not (data and np.isscalar(data[0]))
         )
+        if several and isinstance(data, Sequence) and len(data) > 1 and _is_table(data):
+            raise ValueError(
+                "A list of equally long lists could be frames of features, or trajectories of one feature. "
+                "Give numpy.array(data) for the first, or a list of arrays for the second."
+            )
         runs = data if several else [data]
         series = cls([[as_frames(run, f"Trajectory {index}")] for index, run in enumerate(runs)], names)
         require_columns(series._pieces[0], n_features or series.n_features, "The data")
@@ -146,6 +151,11 @@ class Series:
         for start, block in self.blocks():
             trajectory = int(np.searchsorted(self.offsets, start, side="right")) - 1
             require_finite(block, trajectory, start - self.offsets[trajectory] + self._skipped, self.names)
+
+
+def _is_table(rows: Sequence[Any]) -> bool:
+    plain = all(isinstance(row, list | tuple) and len(row) == len(rows[0]) for row in rows)
+    return plain and bool(rows[0]) and np.isscalar(rows[0][0])
 
 
 def evenly(total: int, most: int) -> NDArray[np.int64]:

@@ -7,7 +7,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from .units import format_number, format_rate, format_time
+from .units import format_interval, format_number, format_rate, format_time
+from .wording import counted
 
 if TYPE_CHECKING:
     from .model import Model
@@ -61,14 +62,13 @@ def _as_text(block: Block) -> str:
 def _states(model: Model) -> Block:
     rows = [["state", "population (95% interval)", "exit rate (95% interval)", "transitions in / out"]]
     for state in range(model.n_states):
-        low, high = 100 * model.population_intervals[state]
         entered, left = model.transition_counts[:, state].sum(), model.transition_counts[state].sum()
         limits = model.exit_rate_intervals[state]
         rows.append(
             [
                 f"{state} ({model.state_names[state]})" if model.state_names else str(state),
-                f"{format_number(100 * model.macro.stationary_distribution[state])}% "
-                f"({format_number(low)} to {format_number(high)})",
+                f"{format_number(100 * model.macro.stationary_distribution[state])}%"
+                + format_interval(model.population_intervals[state], 100),
                 format_rate(model.macro.exit_rates[state], model.time_unit, limits)
                 if left
                 else f"below {format_rate(limits[1], model.time_unit)}",
@@ -89,9 +89,6 @@ def _timescales(model: Model) -> Block:
 
 
 def _settings(model: Model) -> str:
-    def counted(count: int, noun: str, plural: str = "") -> str:
-        return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
     def duration(frames: int) -> str:
         return counted(frames, "frame") if model.dt is None else format_time(frames * model.dt, "ps")
 

@@ -42,14 +42,19 @@ def validate(model: Model, data: Any) -> Validation:
     Validation
         Attach it with ``model.annotated(validation=...)`` to have it saved and drawn in the report.
     """
-    series = Series.of(data, model.feature_names, len(model.feature_names)).without_start(model.skip)
+    whole = Series.of(data, model.feature_names, len(model.feature_names))
+    if model.skip >= max(whole.lengths):
+        raise ValueError(
+            f"The model skips the first {model.skip:,} frames, and no trajectory is longer than that."
+        )
+    series = whole.without_start(model.skip)
     frame_time, count = model.dt or 1.0, int(np.clip(len(model.timescales), 1, _MOST_PROCESSES))
     slowest = model.timescales[0] / frame_time if len(model.timescales) else 100
     longest = max(min(slowest / 2, max(series.lengths) / 4), 1)
     lags = np.unique(np.geomspace(max(longest / 512, 1), longest, _MOST_LAGS).round().astype(int))
     if model.method == "published":
         by_lag, by_window = _published_timescales(model, series, lags)
-        labels = model.transform(data)
+        labels = model.transform([pieces[0] for pieces in whole.trajectories])
     else:
         by_lag, by_window, labels = _default_timescales(model, series, lags, slowest)
 

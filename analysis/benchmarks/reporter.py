@@ -154,7 +154,9 @@ def protein_run(platform="CPU", seconds=60, compare=False):
     with tempfile.TemporaryDirectory() as folder, ks.KSReporter(folder, 250, features=FEATURES) as reporter:
         simulation.reporters = [reporter]
         simulation.step(500)
-        assert reporter.model is not None  # compiles what an update needs
+        # Compilation happens once per installation, and has a row of its own.
+        assert reporter.model is not None
+        ks.KSEstimator().fit(np.arange(4000)[:, None] // 100 % 2 + np.random.default_rng(0).random((4000, 3)))
         start = time.perf_counter()
         simulation.step(250)
         stretch = 250 * max(1, round(5 / (time.perf_counter() - start)))

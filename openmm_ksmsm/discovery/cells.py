@@ -73,7 +73,7 @@ def _k_means(points: NDArray, frames: NDArray, count: int) -> NDArray:
             )
             if squared[t] > best * draw:
                 best, chosen = squared[t] / draw, t
-        if total < 1e-12 * size:
+        if total < 1e-7 * size:
             break
         for d in range(dimensions):
             centres[found, d] = points[chosen, d]

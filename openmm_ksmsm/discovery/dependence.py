@@ -5,13 +5,14 @@ from numpy.typing import NDArray
 
 from ..koopman import whitener
 
-_RANK_CUTOFF = 1e-5
+#: Directions with a smaller share of the variance are lost in single precision.
+RANK_CUTOFF = 1e-5
 
 
 def explained_share(values: NDArray, predictors: NDArray) -> NDArray[np.float64]:
     """Return the share of each column's variance that a linear fit on the columns of `predictors` takes."""
     values, predictors = values - values.mean(axis=0), predictors - predictors.mean(axis=0)
-    overlaps = whitener(predictors.T @ predictors, _RANK_CUTOFF).T @ (predictors.T @ values)
+    overlaps = whitener(predictors.T @ predictors, RANK_CUTOFF).T @ (predictors.T @ values)
     return np.sum(np.abs(overlaps) ** 2, axis=0) / np.maximum(np.sum(np.abs(values) ** 2, axis=0), 1e-300)
 
 

@@ -55,11 +55,6 @@ class Dictionary:
         alone = np.column_stack([singles, np.full_like(singles, _CONSTANT)])
         return np.concatenate([alone, np.column_stack([paired[left], paired[right]])])
 
-    @property
-    def has_pairs(self) -> bool:
-        """Whether products of two features are searched."""
-        return len(self._pairing[1]) > 0
-
     def evaluate(self, codes: NDArray[np.uint8], factors: NDArray[np.int64]) -> NDArray[np.float32]:
         """Return the (columns, frames) values of the columns with these `factors`."""
         used, rows = np.unique(factors // self.n_waves, return_inverse=True)

@@ -15,6 +15,8 @@ from .metastability import indicator_modes
 _LANDMARK_CELLS = 24
 _LANDMARKS_PER_CELL = 8
 _EDGES = 24
+# In standard deviations of the window means, of which two states are at least two apart.
+_DITHER = 1.0
 _CLEAR_MEMBERSHIP = 0.7
 _AS_PERSISTENT = 0.8
 
@@ -26,7 +28,7 @@ def group_windows(
     width: int,
     count: int,
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
-    """Sort windows inside `spans` into about `count` states by their distributions along `vectors`.
+    """Sort windows inside `spans` into `count` states by their distributions along `vectors`.
 
     Returns the windows that clearly belong to one state, and those states; None if they do not divide.
     """
@@ -37,6 +39,8 @@ def group_windows(
     triples = np.searchsorted(windows, starts) + np.arange(3)[:, None]
     projected = channels[: (windows[-1] + 1) * width] @ vectors.astype(np.float32)
     values = projected.reshape(-1, width, vectors.shape[1])[windows]
+    # The KS distance has no scale: in a clean signal it would take any faint trend for a difference.
+    values += _DITHER * np.random.default_rng(0).random(values.shape, np.float32)
 
     # Only a bounded set of windows is clustered, drawn from everywhere so that rare states are in it.
     means = values.mean(axis=1)
@@ -54,10 +58,25 @@ def group_windows(
     correlations, modes, _ = indicator_modes(groups[triples])
     if len(correlations) < count or correlations[count - 2] < 0.05:
         return None
-    # A few stray windows can outdo the process that was sought; keep both, for the frames to decide.
-    count = min(1 + int(np.sum(correlations > _AS_PERSISTENT * correlations[count - 2])), count + 2)
-    chi = memberships_from_basis(modes[:, : count - 1], np.bincount(groups))
+    # Stray windows or a trace of another process can outdo the one that was sought. So all persistent
+    # modes are kept at first, and the surplus is merged where that loses the least variance.
+    found = min(1 + int(np.sum(correlations > _AS_PERSISTENT * correlations[count - 2])), count + 3)
+    chi = memberships_from_basis(modes[:, : found - 1], np.bincount(groups))
     states = chi.argmax(axis=1)
     clear = (chi.max(axis=1) > _CLEAR_MEMBERSHIP * chi.max(axis=0)[states])[groups]
-    states = np.unique(states[groups][clear], return_inverse=True)[1]
+    states = _merged_by_variance(states[groups][clear], means[clear], count)
     return (windows[clear], states) if states.max() > 0 else None
+
+
+def _merged_by_variance(
+    states: NDArray[np.intp], means: NDArray[np.float32], count: int
+) -> NDArray[np.int64]:
+    """Merge states by Ward's rule on their windows' `means` until at most `count` are left."""
+    while True:
+        _, states, sizes = np.unique(states, return_inverse=True, return_counts=True)
+        if len(sizes) <= count:
+            return states
+        centres = np.eye(len(sizes))[states].T @ means / sizes[:, None]
+        costs = np.sum((centres[:, None] - centres) ** 2, axis=2) / (1 / sizes[:, None] + 1 / sizes)
+        one, other = divmod(np.argmin(costs + np.diag(np.full(len(sizes), np.inf))), len(sizes))
+        states[states == one] = other

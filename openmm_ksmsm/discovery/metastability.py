@@ -10,21 +10,17 @@ from ..koopman import implied_timescales
 from ..series import evenly
 from .cells import nearest_cell, place_centres
 from .dependence import explained_share
+from .gliding import GAP_EXPONENT, has_gap
 from .modes import Modes
 
-# With no barrier, the next correlation is at least this power of the last: 2 in a harmonic well and
-# 4 in a flat box, with or without noise. Levels are accepted only beyond both.
-GAP_EXPONENT = 4.5
 #: Enough to rule out a harmonic well, for a user who asks for states.
 WEAK_GAP_EXPONENT = 2.5
 #: A process must last this many windows, or the windows would mix its states.
 LEAST_WINDOWS = 3
-# Nearer to 1, the ratio of two correlations' logarithms reflects the cells more than the dynamics.
-_HIGHEST_CORRELATION = 0.95
 # Two levels hold 0.64 of the slowest mode's variance in a harmonic well, and 0.81 in a flat box.
 _STEP_SHARE = 0.92
-# With fewer jumps, a mode can be fitted to the few that there are.
-_MANY_JUMPS = 30
+#: With fewer jumps, a mode can be fitted to the few that there are.
+MANY_JUMPS = 30
 _CLEAR = 0.9
 _MOST_CELLS = 24
 _TRIPLES_PER_CELL = 30
@@ -137,20 +133,31 @@ def _test(modes: Modes, mixtures: NDArray[np.float64], exponent: float) -> Level
     cells = nearest_cell(points.reshape(3 * n_triples, -1), centres)
     correlations, shapes, decays = indicator_modes(cells.reshape(3, -1))
     # What goes on within the cells counts too, or having few cells would look like a gap.
-    within = (points - centres[cells].reshape(points.shape))[:2].reshape(2, -1)
-    unresolved = within[0] @ within[1] / (within[0] @ within[0] + 1e-4 * n_triples)
-    following = np.maximum(correlations[1:], max(unresolved, 0)) + 1.5 / np.sqrt(n_triples)
-    for k in range(min(len(following), _MOST_CELLS // 2)):
+    earlier, later = (points - centres[cells].reshape(points.shape))[:2]
+    spreads = np.einsum("ij,ij->j", earlier, earlier) + 1e-4 * n_triples
+    unresolved = np.max(np.einsum("ij,ij->j", earlier, later) / spreads)
+    gaps = has_gap(correlations[:-1], np.maximum(correlations[1:], unresolved), n_triples, exponent)
+    for k in range(min(len(gaps), _MOST_CELLS // 2)):
         if decays[k] < np.exp(-1 / LEAST_WINDOWS) or correlations[k] <= 0:
             return None
         times = np.minimum(implied_timescales(decays[[0, k]], modes.width), n_triples * modes.width)
-        has_gap = following[k] < min(correlations[k], _HIGHEST_CORRELATION) ** exponent
-        well_sampled = k == 0 and points.shape[2] == 1 and times[0] * _MANY_JUMPS < n_triples * modes.width
-        if has_gap or (well_sampled and _is_step(points[0, :, 0], shapes[cells[:n_triples], 0] > 0)):
+        if gaps[k] and k and _is_rounded(modes, k + 2, correlations[0], decays[0]):
+            return None
+        well_sampled = k == 0 and points.shape[2] == 1 and times[0] * MANY_JUMPS < n_triples * modes.width
+        if gaps[k] or (well_sampled and _is_step(points[0, :, 0], shapes[cells[:n_triples], 0] > 0)):
             return Levels(
                 modes.width, modes.vectors @ mixtures, k + 2, correlations[k], times.max(), times.min()
             )
     return None
+
+
+def _is_rounded(modes: Modes, n_levels: int, correlation: float, decay: float) -> bool:
+    """Whether the levels are merely the few values of a rounded continuum, such as a count.
+
+    Such a value flickers at its boundaries, so it loses more over the first window than over the next.
+    """
+    n_values = len(np.unique(modes.frames[:, 0].round(3)))
+    return n_values <= n_levels + 2 and correlation < decay**1.25
 
 
 def _is_step(values: NDArray[np.float64], above: NDArray[np.bool_]) -> bool:

@@ -1,7 +1,7 @@
 """Slow coordinates at every window length, from the correlation of windows that do not overlap."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +11,11 @@ from ..intervals.windows import Pyramid, window_budget, window_runs
 from ..koopman import Covariances, KoopmanModel, tica
 from ..koopman.significance import chance_correlation, persistence_scores
 from ..series import evenly
-from .dependence import is_function_of
+from .dependence import RANK_CUTOFF, is_function_of
 from .screening import LEAST_PAIRS
 
 _LEAST_SCORE = 4.5
 _SAMPLE = 1024
-_RANK_CUTOFF = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +63,9 @@ class Modes:
 
 def window_modes(earlier: NDArray[np.floating], later: NDArray[np.floating]) -> KoopmanModel:
     """Run TICA on the means of consecutive windows."""
-    return tica(
-        Covariances.of_pairs(earlier, later),
-        _RANK_CUTOFF,
-    )
+    pairs = Covariances.of_pairs(earlier, later)
+    # Within a state the channels can be constant; without the ridge, their rounding would be a mode.
+    return tica(replace(pairs, cov_00=pairs.cov_00 + 1e-8 * np.eye(len(pairs.mean_0))), RANK_CUTOFF)
 
 
 def scan(
@@ -91,10 +89,19 @@ def scan(
         values = ((triples - modes.mean.astype(np.float32)) @ vectors.astype(np.float32)).astype(np.float64)
         significant = persistence_scores(values[0], values[1]) > _LEAST_SCORE
         if significant.any():
-            yield Modes(
-                width,
-                starts,
-                vectors[:, significant],
-                values[:, :, significant],
-                frames @ vectors[:, significant],
-            )
+            vectors = quietened(vectors[:, significant], triples[0], frames, width)
+            yield Modes(width, starts, vectors, values[:, :, significant], frames @ vectors)
+
+
+def quietened(
+    vectors: NDArray[np.float64], means: NDArray, frames: NDArray, width: int
+) -> NDArray[np.float64]:
+    """Damp the parts of `vectors` that average out within a window, and restore unit window variance.
+
+    A fit to window `means` can give those parts large weights by chance, which drowns single `frames`.
+    """
+    of_means, of_frames = (np.atleast_2d(np.cov(rows[evenly(len(rows), 4096)].T)) for rows in (means, frames))
+    damped = np.linalg.solve(
+        of_means + min(8 / width, 0.25) * of_frames + 1e-8 * np.eye(len(vectors)), of_means @ vectors
+    )
+    return damped / np.sqrt(np.maximum(np.einsum("ij,ij->j", damped, of_means @ damped), 1e-12))

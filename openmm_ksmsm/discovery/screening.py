@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 from scipy.special import ndtri
 
 from ..intervals.windows import halved, power_of_two_below, window_budget, window_runs, with_followers
@@ -12,7 +13,9 @@ from ..koopman import Covariances, symmetric_modes, tica
 from ..koopman.significance import chance_correlation, persistence_scores
 from ..series import evenly
 from ..storage import scratch
+from .dependence import RANK_CUTOFF
 from .dictionary import Dictionary
+from .gliding import glides
 
 #: The chance that pure noise passes the screening, over all columns and window lengths together.
 FALSE_DISCOVERY = 0.001
@@ -20,9 +23,10 @@ FALSE_DISCOVERY = 0.001
 LEAST_PAIRS = 32
 MOST_CHANNELS = 16
 _STRONG_SCORE = 10
+# Overtones that are over within this many frames stand in nobody's way.
+_LEAST_GLIDE = 16
 _MOST_COLUMNS = 160
 _PAIRS_PER_COLUMN = 16
-_RANK_CUTOFF = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +49,14 @@ class Channels:
 
 @dataclass(frozen=True)
 class Screening:
-    """The channels, and how many columns they were fitted on at each window length that showed anything."""
+    """The channels, and how many columns they were fitted on at each window length that showed anything.
+
+    `all_glide` means that no slow feature shows a barrier by itself.
+    """
 
     channels: Channels
     columns_fitted: dict[int, int]
+    all_glide: bool
 
 
 def screen(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.int64]) -> Screening | None:
@@ -63,22 +71,27 @@ def screen(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.i
     passed = scores > -ndtri(FALSE_DISCOVERY / scores.size)
     if not passed.any():
         return None
-    live = np.flatnonzero(passed.any(axis=1))[::-1]
-    columns = _choose_columns(dictionary, scores[live], passed[live])
+    live = passed.any(axis=1)
+    scales = [scale for scale, kept in zip(scales, live, strict=True) if kept][::-1]
+    scores, passed = scores[live][::-1], passed[live][::-1]
+    gliding, all_glide = _gliding_features(dictionary, scales, passed)
+    # If all slow features glide, a barrier can only lie across them, and their overtones are needed.
+    columns, mixing = _choose_columns(dictionary, scores, passed, {} if all_glide else gliding)
 
     directions, columns_fitted = [], {}
-    for width, means, first, score in (scales[index] for index in live):
+    for width, means, first, score in scales:
+        score = np.where(mixing != 0, score[columns, None], -np.inf).max(axis=0)
         # Further columns sharpen a strong signal, but would drown a faint one.
-        useful = len(columns) if score.max() > _STRONG_SCORE else np.count_nonzero(score[columns] > 2.5)
-        best = np.argsort(-score[columns], kind="stable")[
-            : np.clip(useful, 1, len(first) // _PAIRS_PER_COLUMN)
-        ]
-        chosen = np.take(means, columns[best], axis=1)
-        modes = tica(Covariances.of_pairs(*_pairs(chosen, first)), _RANK_CUTOFF)
+        useful = len(score) if score.max() > _STRONG_SCORE else np.count_nonzero(score > 2.5)
+        best = np.argsort(-score, kind="stable")[: np.clip(useful, 1, len(first) // _PAIRS_PER_COLUMN)]
+        if mixing.shape[1] == len(columns):
+            chosen = np.take(means, columns[best], axis=1)
+        else:
+            chosen = np.take(means, columns, axis=1) @ mixing[:, best].astype(np.float32)
+        modes = tica(Covariances.of_pairs(*_pairs(chosen, first)), RANK_CUTOFF)
         count = int(np.sum(modes.eigenvalues > chance_correlation(len(first), len(best))))
         count = min(max(count, 1), len(modes.eigenvalues), MOST_CHANNELS)
-        vectors = np.zeros((len(columns), count))
-        vectors[best] = modes.coefficients[:, :count]
+        vectors = mixing[:, best] @ modes.coefficients[:, :count]
         directions.append((vectors, width * np.maximum(modes.eigenvalues[:count], 0)))
         columns_fitted[width] = len(best)
 
@@ -86,7 +99,9 @@ def screen(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.i
     sample = dictionary.evaluate(np.take(codes, evenly(codes.shape[1], 8192), axis=1), factors)
     weights = _common_span(directions, np.atleast_2d(np.cov(sample)))
     mean = sample.mean(axis=1) @ weights
-    return Screening(Channels(factors, weights.astype(np.float32), mean.astype(np.float32)), columns_fitted)
+    return Screening(
+        Channels(factors, weights.astype(np.float32), mean.astype(np.float32)), columns_fitted, all_glide
+    )
 
 
 def _scales(
@@ -115,15 +130,52 @@ def _pairs(means: NDArray[np.float32], first: NDArray[np.int64]) -> tuple[NDArra
     return np.take(means, first, axis=0), np.take(means, first + 1, axis=0)
 
 
-def _choose_columns(dictionary: Dictionary, scores: NDArray, passed: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Let every window length name its best columns in turn, among the features that showed anything."""
+def _gliding_features(
+    dictionary: Dictionary, scales: list[tuple[int, NDArray, NDArray, NDArray]], passed: NDArray[np.bool_]
+) -> tuple[dict[int, NDArray[np.float64]], bool]:
+    """Return the slowest modes of each gliding feature, and whether all slow features glide."""
+    n_features, n_waves = len(dictionary.periodic), dictionary.n_waves
+    by_wave = passed[:, : n_features * n_waves].reshape(len(scales), n_features, n_waves)
+    long = [scale[0] >= _LEAST_GLIDE for scale in scales]
+    suspects = np.flatnonzero((by_wave[long].sum(axis=2) > 3).any(axis=0))[:_MOST_COLUMNS]
+    if not len(suspects):
+        return {}, False
+    waves, sides = suspects[:, None] * n_waves + np.arange(n_waves), []
+    for _, means, first, _ in (scale for scale in scales if scale[0] > 1):
+        rows = first[evenly(len(first), 2048 if len(suspects) < 16 else 512), None, None]
+        sides.append((means[rows, waves], means[rows + 1, waves]))
+    gliding = {int(suspects[index]): modes for index, modes in glides(sides).items()}
+    return gliding, len(gliding) == by_wave.any(axis=(0, 2)).sum()
+
+
+def _choose_columns(
+    dictionary: Dictionary,
+    scores: NDArray,
+    passed: NDArray[np.bool_],
+    gliding: dict[int, NDArray[np.float64]],
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Let every window length name its best columns in turn, among the features that showed anything.
+
+    Returns the columns, and the combinations of them to use: a gliding feature gives only its slowest.
+    """
     is_wave = dictionary.factors[:, 1] < 0
-    feature = dictionary.factors[:, 0] // dictionary.n_waves
-    slow_feature = np.isin(feature, feature[is_wave & passed.any(axis=0)])
-    eligible = np.flatnonzero(passed.any(axis=0) | (is_wave & slow_feature))
+    features = dictionary.factors // dictionary.n_waves
+    shown, feature = passed.any(axis=0), features[:, 0]
+    # A product with a gliding feature is an overtone too, unless it outlasts one of its factors.
+    reach = (passed * np.arange(len(passed), 0, -1)[:, None]).max(axis=0)
+    overtone = np.isin(features, list(gliding)).any(axis=1) & (reach <= reach[dictionary.factors].min(axis=1))
+    eligible = np.flatnonzero(
+        np.where(is_wave, np.isin(feature, feature[is_wave & shown]), shown & ~overtone)
+    )
     places = np.argsort(np.argsort(-scores[:, eligible], axis=1, kind="stable"), axis=1)
     priority = np.where(passed[:, eligible], places, places + len(eligible)).min(axis=0)
-    return np.sort(eligible[np.argsort(priority, kind="stable")[:_MOST_COLUMNS]])
+    best = eligible[np.argsort(priority, kind="stable")[:_MOST_COLUMNS]]
+
+    is_gliding = is_wave[best] & np.isin(feature[best], list(gliding))
+    plain, kept = np.sort(best[~is_gliding]), np.unique(feature[best[is_gliding]])
+    waves = (kept[:, None] * dictionary.n_waves + np.arange(dictionary.n_waves)).ravel()
+    slowest = [gliding[index][:, : 1 + dictionary.periodic[index]] for index in kept]
+    return np.concatenate([plain, waves]), block_diag(np.eye(len(plain)), *slowest)
 
 
 def _common_span(directions: list[tuple[NDArray, NDArray]], covariance: NDArray) -> NDArray[np.float64]:

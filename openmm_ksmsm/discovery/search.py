@@ -11,8 +11,9 @@ from ..intervals.windows import Pyramid, visits
 from ..macro import memberships_from_basis
 from ..series import evenly
 from .grouping import group_windows
-from .metastability import WEAK_GAP_EXPONENT, Levels, slowest_levels
+from .metastability import MANY_JUMPS, WEAK_GAP_EXPONENT, Levels, slowest_levels
 from .modes import Modes, scan
+from .screening import Screening
 from .states import UNKNOWN, States, fit_states
 from .support import blurs, unsupported_pair
 
@@ -42,18 +43,21 @@ class Found:
 def search(
     pyramid: Pyramid,
     offsets: NDArray[np.int64],
-    columns_fitted: dict[int, int],
+    screening: Screening,
     n_states: int | None = None,
     window: int | None = None,
 ) -> Found:
     """Find the metastable states of the channels in `pyramid`, or the `n_states` slowest of them."""
-    spans = np.column_stack([offsets[:-1], offsets[1:]])
+    spans, columns_fitted = np.column_stack([offsets[:-1], offsets[1:]]), screening.columns_fitted
     # Short windows are scanned only if someone gets that far, and then only once.
     first_look, second_look, modes = tee(scan(pyramid, spans, columns_fitted), 3)
     levels = slowest_levels(first_look)
     weak_barrier = levels is None and (n_states or 1) > 1
     if weak_barrier:
         levels = slowest_levels(second_look, WEAK_GAP_EXPONENT)
+    if levels and screening.all_glide and levels.slowest * MANY_JUMPS > offsets[-1]:
+        # A wandering coordinate always has some level that it happened to cross only a few times.
+        levels = None
     waiting = {0: levels} if levels else {}
     states, count, first_window, limit = None, 1, None, n_states or MOST_STATES
     failed: dict[int, Levels] = {}
@@ -128,28 +132,31 @@ def _split(
         labels[: len(labels) // width * width].reshape(-1, width)[windows] = names[members, None]
         lifetimes = np.pad(lifetimes, (0, len(names) - 1))
         lifetimes[names] = min(lifetimes[state], levels.fastest)
-    finer = fit_states(channels, offsets, labels, lifetimes)
-    if states and blurs(finer, states):
+    finer: States | None = fit_states(channels, offsets, labels, lifetimes)
+    if states and finer and blurs(finer, states):
         finer = fit_states(channels, offsets, labels, lifetimes, states.memory)
-    while pair := unsupported_pair(finer, channels, offsets):
-        if finer.count == (states.count if states else 1) + 1:
-            return None
+    count = states.count if states else 1
+    while finer and finer.count > count:
+        if not (pair := unsupported_pair(finer, channels, offsets)):
+            return None if states and blurs(finer, states) else finer
         groups = np.arange(finer.count)
         groups[pair[0]] = pair[1]
-        finer = _merged(channels, offsets, finer, groups)
-    return None if states and blurs(finer, states) else finer
+        finer = _merged(channels, offsets, finer, groups) if finer.count > count + 1 else None
+    return None
 
 
 def _merged(
     channels: NDArray[np.float32], offsets: NDArray[np.int64], states: States, groups: NDArray
-) -> States:
-    """Refit with the states that share a group as one."""
-    names = np.unique(groups, return_inverse=True)[1]
-    lifetimes = np.array([states.lifetimes[names == name].max() for name in range(names.max() + 1)])
-    labels = names.astype(np.int8)[states.likeliest]
-    # A state that is nowhere the likeliest has no frames to be fitted on; it keeps its best one.
-    labels[states.by_frame.posterior.argmax(axis=0)] = names
-    return fit_states(channels, offsets, labels, lifetimes)
+) -> States | None:
+    """Refit with the states that share a group as one; None if only one is left."""
+    # A group that is nowhere the likeliest has no frames to be fitted on, and drops out.
+    present = np.flatnonzero(np.bincount(groups[states.likeliest]))
+    if len(present) < 2:
+        return None
+    lifetimes = np.array([states.lifetimes[groups == group].max() for group in present])
+    return fit_states(
+        channels, offsets, np.searchsorted(present, groups).astype(np.int8)[states.likeliest], lifetimes
+    )
 
 
 def _slowest_groups(states: States, count: int) -> NDArray[np.intp]:

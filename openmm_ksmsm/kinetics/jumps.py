@@ -18,8 +18,9 @@ LEAST_EVENTS = 2.5
 # memory, but kept between these two shares of the timescale.
 _SAFE_MEMORIES = 64
 _SAFE_SHARES = (1 / 24, 1 / 7)
-# Between these standard scores the counted rate, which is the more precise, gradually gives way.
-_DOUBTED, _OVERRULED = 1.7, 3.0
+# Between these standard scores the counted rate, which is the more precise, gradually gives way. With
+# memory the hidden-state model is only approximate, so less evidence suffices.
+_GIVING_WAY, _GIVING_WAY_WITH_MEMORY = (1.7, 3.0), (0.9, 2.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,7 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
     rates = np.where(rates > 0, rates, spectrum.rates.real)
     lags = np.ones(len(rates), np.int64)
     errors = np.zeros(len(rates))
+    doubted, overruled = _GIVING_WAY_WITH_MEMORY if states.memory > 1 else _GIVING_WAY
     for mode in np.flatnonzero(counted.events >= LEAST_EVENTS):
         if spectrum.rates[mode].imag > 0:
             rates[mode], lags[mode], errors[mode] = rates[mode - 1], lags[mode - 1], errors[mode - 1]
@@ -65,8 +67,8 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
         score, decay = np.inf, ladder.near(lagtime, 1 / rates[mode]) if lagtime else None
         if not decay:
             score, decay = _cross_check(ladder, spectrum.rates[mode], variances[mode], delay, states.memory)
-        if decay and score > _DOUBTED:
-            trust = min((score - _DOUBTED) / (_OVERRULED - _DOUBTED), 1)
+        if decay and score > doubted:
+            trust = min((score - doubted) / (overruled - doubted), 1)
             change = np.log(decay.rate.real / rates[mode])
             rates[mode] *= np.exp(trust * change)
             lags[mode] = decay.lag if trust > 0.5 else 1
@@ -87,10 +89,11 @@ def _cross_check(
 ) -> tuple[float, Decay | None]:
     """Return a standard score for the evidence against the `counted` rate, and the decay at a safe lag."""
     rate = counted.real
+    # A lag near the length of the runs rests on too few of their frames.
     decays = [
         decay
         for decay in ladder.climb(power_of_two_below(1 / (abs(counted) * 64 * ladder.step)))
-        if decay.rate.real > 0 and decay.lag * abs(counted.imag) < 1
+        if decay.rate.real > 0 and decay.lag * abs(counted.imag) < 1 and 8 * decay.lag <= ladder.longest
     ]
     if not decays:
         return 0.0, None

@@ -29,6 +29,7 @@ class Ladder:
         self._past = Pyramid(past)
         self._future = self._past if future is past else Pyramid(future)
         self._spans, self.step = spans, step
+        self.longest = int(np.diff(spans).max()) * step
 
     @classmethod
     def of_mode(cls, sides: Smoothing, steps: Steps, shape: NDArray, delay: float = 0.0) -> "Ladder":

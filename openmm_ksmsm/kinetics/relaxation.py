@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..discovery.dependence import explained_share, is_function_of
-from ..discovery.modes import Modes, window_modes
+from ..discovery.modes import Modes, quietened, window_modes
 from ..discovery.states import States
-from ..intervals.windows import Pyramid, power_of_two_below, window_runs
+from ..intervals.windows import Pyramid, power_of_two_below
 from ..koopman.disjoint import Decay, plateau
 from ..series import evenly
+from .drift import mode_drift
 from .ladder import Ladder
 
 #: A faster process is not slow at this frame spacing.
@@ -24,9 +25,8 @@ _LEAST_REPEATS = 20
 #: From this many runs on, their way in from the start can be timed.
 MANY_RUNS = 10
 _FOLDS = 5
+_FOLLOWING = 0.5
 _ENOUGH_WINDOWS = 200
-_DRIFT_SCORE = 4.3
-_DRIFT_PARTS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,17 @@ class Relaxations:
     drift: float = 0.0
 
 
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    """Mode `index` of `modes`, its `factor` of decay per window, and the share that the states explain."""
+
+    modes: Modes
+    index: int
+    vector: NDArray
+    factor: complex
+    explained: float
+
+
 def find_relaxations(
     pyramid: Pyramid,
     spans: NDArray[np.int64],
@@ -60,42 +71,65 @@ def find_relaxations(
     slowest_jump: float,
     lagtime: int | None,
 ) -> Relaxations:
-    """Time the slow modes that neither the `states` nor slower modes explain.
+    """Time the slow modes that are neither jumps between the `states` nor overtones of slower modes.
 
-    Beside states, only those well beyond the `slowest_jump` (in frames) count: the others could be
-    that same jump, showing through mislabelled frames.
+    Beside states, only those beyond the `slowest_jump` (in frames) count. The more a mode follows the
+    states, the further beyond it must lie, since it could be that same jump.
     """
-    found = Relaxations()
-    candidates = _distinct_modes(pyramid, spans, scales, states, slowest_jump)
-    for rank, (modes, index, vector, factor) in enumerate(candidates):
-        if rank == 0:
-            found.drift = _drift(pyramid[1], vector, spans)
+    found, is_first = Relaxations(), True
+    for candidate in _distinct_modes(pyramid, spans, scales, states, slowest_jump):
+        follows_states = candidate.explained > _FOLLOWING
+        if is_first and not follows_states:
+            found.drift = mode_drift(pyramid[1], candidate.vector, spans)
             # One run's way in from its start is no timescale of the equilibrium; many runs' way in is.
             if found.drift and len(spans) < MANY_RUNS:
                 break
-        crowded = rank == index == 0 and len(modes.independent(np.arange(len(modes.decays)))) > 2
-        ladder = (_held_out_ladder if crowded and np.isrealobj(vector) else _ladder)(
-            pyramid, spans, modes, vector
-        )
-        decay, rough = _decay(ladder, modes.width, factor, lagtime), -np.log(abs(factor)) / modes.width
-        rate = decay.rate.real if decay else rough
-        repeats = max(min(rate, 2 * rough if crowded else np.inf) * spans[-1, 1], 1e-9)
-        # A mode made of few excursions has a heavy tail, and is known only as well as they are many.
-        values = modes.values[0, :, index]
-        excess = max(np.mean(values**4) / np.mean(values**2) ** 2 / 3, 1)
-        variance = max((decay.error / rate) ** 2 if decay else np.inf, 2 * excess / repeats)
-        slow = rate < 1 / max(SHORTEST_TIMESCALE, 2 * slowest_jump)
-        if not decay or repeats < _LEAST_REPEATS or variance > _LARGEST_RELATIVE_ERROR**2:
-            found.too_slow = rank == 0 and slow
+        rough = -np.log(abs(candidate.factor)) / candidate.modes.width
+        rate, error, relaxation = _timed(candidate, rough, is_first, pyramid, spans, lagtime)
+        margin = 1 + 2 * min(candidate.explained / _FOLLOWING, 1)
+        slow = rate < 1 / max(SHORTEST_TIMESCALE, margin * slowest_jump)
+        if follows_states and not (slow and rate + 4 * error < 1 / slowest_jump):
+            continue
+        if relaxation is None:
+            found.too_slow = is_first and slow and rate < 0.5 / max(slowest_jump, 1)
             break
         # A later mode that decays otherwise than it first seemed to is a trace of an earlier one.
-        is_own = rank == 0 or (
+        is_own = is_first or (
             2 / 3 < rate / rough < 3 / 2 and all(rate > mode.decay.rate.real for mode in found.resolved[:1])
         )
         if slow and is_own:
-            found.resolved.append(Relaxation(modes.width, ladder, decay, variance))
+            found.resolved.append(relaxation)
+        is_first = False
     found.resolved.sort(key=lambda mode: mode.decay.rate.real)
     return found
+
+
+def _timed(
+    candidate: _Candidate,
+    rough: float,
+    is_first: bool,
+    pyramid: Pyramid,
+    spans: NDArray[np.int64],
+    lagtime: int | None,
+) -> tuple[float, float, Relaxation | None]:
+    """Return a mode's decay rate per frame, its error, and the relaxation if the data resolve it."""
+    modes, vector = candidate.modes, candidate.vector
+    leads = is_first and candidate.index == 0 and np.isrealobj(vector)
+    crowded = leads and len(modes.independent(np.arange(len(modes.decays)))) > 2
+    ladder = _held_out_ladder(pyramid, spans, modes, vector) if crowded else _ladder(pyramid, spans, vector)
+    decay = _decay(ladder, modes.width, candidate.factor, lagtime)
+    if decay is None:
+        return rough, np.inf, None
+    rate = decay.rate.real
+    repeats = min(rate, 2 * rough if crowded else np.inf) * spans[-1, 1]
+    if repeats < _LEAST_REPEATS:
+        return rate, decay.error, None
+    # A mode made of few excursions has a heavy tail, and is known only as well as they are many.
+    values = modes.values[0, :, candidate.index]
+    excess = max(np.mean(values**4) / np.mean(values**2) ** 2 / 3, 1)
+    variance = max((decay.error / rate) ** 2, 2 * excess / repeats)
+    resolved = variance <= _LARGEST_RELATIVE_ERROR**2
+    return rate, decay.error, Relaxation(modes.width, ladder, decay, variance) if resolved else None
 
 
 def _distinct_modes(
@@ -104,8 +138,8 @@ def _distinct_modes(
     scales: Iterable[Modes],
     states: States | None,
     slowest_jump: float,
-) -> Iterator[tuple[Modes, int, NDArray, complex]]:
-    """Yield each new mode's scale, index there, vector and decay per window, the slowest first."""
+) -> Iterator[_Candidate]:
+    """Yield the modes that are no function of earlier ones, the slowest first."""
     known: list[NDArray] = []
     sample = np.take(pyramid[1], evenly(len(pyramid[1]), 2048), axis=0)
     occupancy = Pyramid(states.by_frame.posterior) if states else None
@@ -117,7 +151,8 @@ def _distinct_modes(
         # Few windows give a noisy vector, and the next shorter length shows the same modes.
         if len(modes.starts) < _ENOUGH_WINDOWS and finer:
             continue
-        means = pyramid[width][modes.starts[evenly(len(modes.starts), 2048)]]
+        windows = modes.starts[evenly(len(modes.starts), 2048)]
+        means = pyramid[width][windows]
         for index, (vector, factor) in _directions(modes).items():
             if width > 1 and abs(factor) < 0.6:
                 continue
@@ -125,15 +160,19 @@ def _distinct_modes(
                 is_function_of(rows @ vector, [rows @ other for other in known]) for rows in (sample, means)
             ):
                 continue
-            if occupancy and _follows_states(pyramid[width], occupancy[width], vector, spans, width):
+            shares = (
+                occupancy[width][windows].astype(np.float64) if occupancy else np.zeros((len(windows), 1))
+            )
+            explained = float(explained_share(means @ vector, shares))
+            if explained > _FOLLOWING and abs(factor) < np.exp(-width / (3 * slowest_jump)):
                 continue
-            yield modes, index, vector, factor
+            yield _Candidate(modes, index, vector, factor, explained)
             known.append(vector)
             if len(known) == _MOST_RELAXATIONS:
                 return
 
 
-def _ladder(pyramid: Pyramid, spans: NDArray[np.int64], modes: Modes, vector: NDArray) -> Ladder:
+def _ladder(pyramid: Pyramid, spans: NDArray[np.int64], vector: NDArray) -> Ladder:
     if np.iscomplexobj(vector):
         parts = pyramid[1] @ np.column_stack([vector.real, vector.imag]).astype(np.float32)
         values = parts.view(np.complex64)[:, 0]
@@ -149,12 +188,16 @@ def _held_out_ladder(pyramid: Pyramid, spans: NDArray[np.int64], modes: Modes, v
     """
     cuts = np.linspace(0, len(pyramid[1]), _FOLDS + 1).astype(np.int64)
     starts, means, pieces = modes.starts[evenly(len(modes.starts), 4096)], pyramid[modes.width], []
+    frames = pyramid[1][evenly(len(pyramid[1]), 1024)]
     for first, end in pairwise(cuts):
         others = starts[(starts < first // modes.width - 1) | (starts > end // modes.width)]
         own = (
-            window_modes(means[others], means[others + 1]).coefficients[:, :1] if len(others) else np.empty(0)
+            window_modes(means[others], means[others + 1]).coefficients[:, :1]
+            if len(others) > 2
+            else np.empty(0)
         )
-        own = own[:, 0] * np.sign(own[:, 0] @ vector) if own.size else vector
+        own = quietened(own, means[others], frames, modes.width)[:, 0] if own.size else vector
+        own = own * np.sign(own @ vector)
         pieces.append(pyramid[1][first:end] @ own.astype(np.float32))
     bounds, values = np.union1d(spans, cuts), np.concatenate(pieces)
     return Ladder(values, values, np.column_stack([bounds[:-1], bounds[1:]]))
@@ -172,13 +215,6 @@ def _directions(modes: Modes) -> dict[int, tuple[NDArray, complex]]:
     return directions
 
 
-def _follows_states(
-    means: NDArray, occupancy: NDArray, vector: NDArray, spans: NDArray[np.int64], width: int
-) -> bool:
-    windows = window_runs(spans, width, 1, 4096)
-    return bool(explained_share(means[windows] @ vector, occupancy[windows].astype(np.float64)) > 0.5)
-
-
 def _decay(ladder: Ladder, width: int, factor: complex, lagtime: int | None) -> Decay | None:
     exponent = abs(np.log(complex(factor)))
     timescale = width / np.clip(exponent, 0.05, 2)
@@ -191,20 +227,3 @@ def _decay(ladder: Ladder, width: int, factor: complex, lagtime: int | None) -> 
     # Under heavy noise a longer window is both unbiased and more precise.
     least_error = min(decay.error for decay in later)
     return next(decay for decay in later if decay.error <= 1.2 * least_error)
-
-
-def _drift(channels: NDArray[np.float32], vector: NDArray, spans: NDArray[np.int64]) -> float:
-    """Return the share of a run during which a mode stands out from the scatter of its second half."""
-    n_pieces = 4 * _DRIFT_PARTS
-    spans = spans[spans[:, 1] - spans[:, 0] >= n_pieces]
-    if not len(spans):
-        return 0.0
-    cuts = spans[:, :1] + np.diff(spans) * np.arange(n_pieces + 1) // n_pieces
-    sums = np.concatenate([[0], np.cumsum(channels @ vector.real.astype(np.float32), dtype=np.float64)])[cuts]
-    pieces = np.diff(sums).sum(axis=0) / np.diff(cuts).sum(axis=0)
-    parts = pieces.reshape(_DRIFT_PARTS, -1).mean(axis=1)
-    late = parts[_DRIFT_PARTS // 2 :]
-    # Ten parts can agree by luck; the pieces within them put a floor under the scatter.
-    scatter = max(late.std(ddof=1), pieces[n_pieces // 2 :].std() / 2, 1e-9)
-    scores = np.abs(parts - late.mean()) / scatter
-    return float(np.argmax(scores < 2) / _DRIFT_PARTS) if scores[0] > _DRIFT_SCORE else 0.0

@@ -30,15 +30,12 @@ class Decay:
         The gap between past and future, in frames.
     rate : complex
         Per frame; the imaginary part is the angular frequency of a cycle.
-    amplitude : float
-        The correlation that the mode would have across no gap.
     influence, frames : ndarray
         Each term's contribution to the error of the real rate, and the frame at which it lies.
     """
 
     lag: int
     rate: complex
-    amplitude: float
     influence: NDArray[np.float64]
     frames: NDArray[np.int64]
 
@@ -82,9 +79,8 @@ def decay_between(
         return None
     factor = second / first
     rate = complex(-np.log(factor) / span)
-    correlation = abs(first) / (np.linalg.norm(past) * np.linalg.norm(near))
     influence = -(past * (far - factor * near) / second).real / span
-    return Decay(lag, rate, float(correlation * np.exp(min(rate.real * lag, 50))), influence, frames)
+    return Decay(lag, rate, influence, frames)
 
 
 def plateau(ladder: Sequence[Decay]) -> int:

@@ -13,13 +13,13 @@ from ..discovery.screening import screen
 from ..discovery.search import search
 from ..discovery.states import States
 from ..intervals.windows import Pyramid
+from ..kinetics.drift import time_in_starting_states
 from ..kinetics.jumps import LEAST_EVENTS, estimate_kinetics
 from ..kinetics.network import Network
 from ..kinetics.rebinding import measure_overlap
 from ..kinetics.relaxation import MANY_RUNS, Relaxations, find_relaxations
 from ..kinetics.uncertainty import decay_variances
 from ..labelling import FrameLabeller
-from ..macro import chains
 from ..model import Model
 from ..options import Options
 from ..series import Series, evenly
@@ -27,7 +27,7 @@ from .assembly import Findings, Process, assemble, count_jumps
 from .judgement import Judge
 
 _SAMPLE_VALUES = 2**20
-# Angles in radians stay far below this, and angles in degrees seldom do.
+# Wrapped angles in radians stay far below this, and angles in degrees seldom do.
 _SUSPICIOUS_ANGLE = 20
 
 
@@ -44,7 +44,7 @@ def fit_automatic(whole: Series, options: Options, stride: int = 1) -> Model:
     if screening := screen(dictionary, codes, series.spans):
         pyramid = Pyramid(screening.channels.evaluate(dictionary, codes))
         del codes
-        found = search(pyramid, series.offsets, screening.columns_fitted, options.n_states, options.window)
+        found = search(pyramid, series.offsets, screening, options.n_states, options.window)
         states = found.states
         if states:
             findings, states = _jumps_between(states, pyramid[1], series, options.lagtime)
@@ -68,7 +68,7 @@ def _encoder(series: Series, names: tuple[str, ...], periodic: NDArray[np.bool_]
     if not np.isfinite(ordered[:, [0, -1]]).all():
         series.require_finite()
     extent = np.abs(ordered[:, [0, -1]]).max(axis=1)
-    for column in np.flatnonzero(periodic & (extent > _SUSPICIOUS_ANGLE) & (extent <= 360)):
+    for column in np.flatnonzero(periodic & (extent > _SUSPICIOUS_ANGLE)):
         raise ValueError(
             f"The angle {names[column]!r} reaches {extent[column]:.0f}, which looks like degrees. Convert it "
             "with numpy.radians; or, if it is in radians and unwrapped, take it modulo 2 pi."
@@ -131,17 +131,9 @@ def _add_relaxations(
         findings.lagtime = options.lagtime or relaxations.resolved[0].decay.lag
     if states is None:
         findings.window = options.window or findings.window
-    relaxations.drift = relaxations.drift or _time_in_starting_states(network)
+    relaxations.drift = relaxations.drift or time_in_starting_states(network)
     if relaxations.drift and len(series.lengths) < MANY_RUNS:
         # What is nearly as slow as the drift, or slower, may be made of it.
         longest = max(relaxations.drift, 0.25) * max(series.lengths) / 10
         findings.processes = [mode for mode in findings.processes if 1 / mode.rate.real < longest]
     return relaxations
-
-
-def _time_in_starting_states(network: Network) -> float:
-    """Return the share of frames in states that are left for good, if they are the way in from the start."""
-    lasting = np.concatenate(chains.closed_classes(np.where(network.one_way, 0, network.jumps)))
-    share = float(np.delete(network.frames, lasting).sum() / network.frames.sum())
-    # A lone jump between two states is a state seen once, unless it comes right at the start.
-    return share if share < (0.5 if len(network.frames) > 2 else 0.1) else 0.0

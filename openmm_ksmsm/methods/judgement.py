@@ -9,9 +9,10 @@ from ..discovery.dictionary import MOST_PAIRED_WAVES
 from ..discovery.search import MOST_STATES, Found
 from ..kinetics.relaxation import SHORTEST_TIMESCALE, Relaxations
 from ..options import Options
-from ..series import Series
+from ..series import Series, evenly
 from ..units import format_time
 from ..verdict import Kind, Verdict
+from ..wording import counted
 from .assembly import Findings
 
 # Below this many frames, or this many in a row, finding nothing says nothing.
@@ -91,20 +92,30 @@ class Judge:
     def _too_little(self) -> str:
         findings, frames, longest = self.findings, len(self.series), max(self.series.lengths)
         if self.relaxations.too_slow:
-            return "there is a slow process, but these data are too few to time it. Run longer."
+            apart = " The runs may not have met." * (len(self.series.lengths) > 1)
+            return f"there is a slow process, but these data are too few to time it.{apart} Run longer."
         if findings.slowest_events < _LEAST_JUMPS:
             return (
                 f"{len(findings.seen)} states, but the slowest process rests on about "
                 f"{findings.slowest_events:.0f} transitions. Run longer."
             )
         if not findings.processes and (frames < _LEAST_FRAMES or longest < _LEAST_RUN):
-            return f"{frames:,} frames, at most {longest:,} in a row, cannot show a slow process. Run longer."
+            swapped = " Or transpose the array: rows are frames." * (
+                self.series.n_features > 10 * frames > 10
+            )
+            in_a_row = f", at most {longest:,} in a row," * (longest < frames)
+            return f"{counted(frames, 'frame')}{in_a_row} cannot show a slow process. Run longer.{swapped}"
         return ""
 
     def _finding(self) -> tuple[Kind, str]:
         n_states, n_jumps = len(self.findings.seen), int(self.findings.seen.sum())
         if n_states > 1 and not (self.found and self.found.weak_barrier):
             return "resolved", f"{n_states} metastable states, with {n_jumps:,} transitions between them."
+        if (
+            not self.findings.processes
+            and not np.ptp(self.series.take(evenly(len(self.series), 1024)), axis=0).any()
+        ):
+            return "nothing slow", "these features hardly ever change. Choose others."
         if not self.findings.processes:
             return "nothing slow", (
                 f"these features forget their past within {self._time(SHORTEST_TIMESCALE)}, as far as "
@@ -112,6 +123,8 @@ class Judge:
             )
         slowest = self._time(max(1 / process.rate.real for process in self.findings.processes))
         barrier = "no barrier between states can be seen in them"
+        if self.options.n_states == 1:
+            barrier = "no barrier was sought, since one state was asked for"
         if n_states > 1:
             barrier = f"the barrier is so low that the {n_states} states are told apart only on request"
         return "slow but not metastable", f"the features relax over {slowest}, but {barrier}."
@@ -128,7 +141,9 @@ class Judge:
             yield f"A window of {asked} does not separate the states; {used} was used."
         if options.lagtime and any(2 * process.lag < options.lagtime for process in findings.processes):
             asked = self._time(options.lagtime)
-            yield f"A lag of {asked} does not suit every process; a shorter one was used."
+            yield f"A lag of {asked} does not suit every timescale; some were read at a shorter one."
+        if n_states > 1 and self.relaxations.resolved:
+            yield "The slowest process is no jump between these states, so their rates are averages over it."
         if not findings.network.reversible:
             yield "The jumps break detailed balance: they have a direction."
         angles = options.columns(self.series.n_features)[1]

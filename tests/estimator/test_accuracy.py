@@ -124,3 +124,27 @@ def test_intervals_cover_the_generating_values_and_are_not_wide():
 def test_alanine_dipeptide_in_water(public_data):
     runs = [np.load(file) for file in sorted((public_data / "ala2-torsions").glob("*.npy"))]
     assert fitted(runs, periodic=True, dt=1).timescales[:2] == pytest.approx([1438, 68.5], rel=0.1)
+
+
+@pytest.mark.parametrize("relaxation", [300, 1500])
+def test_a_slow_harmonic_feature_neither_hides_states_nor_is_cut(relaxation):
+    for seed in range(3):
+        path, data = two_states(seed, 150_000, 1.5e-3, 0.1)
+        model = fitted(
+            np.column_stack([data, red_noise(np.random.default_rng(seed + 9), len(data), relaxation)])
+        )
+        assert model.n_states == 2
+        assert model.macro.timescales == pytest.approx(counted_timescales([path]), rel=0.05)
+        assert model.timescales[0] == pytest.approx(max(relaxation, 333), rel=0.35)
+
+
+def test_rounding_errors_in_a_noiseless_series_are_no_state():
+    for seed in range(8):
+        path = hidden_chain(np.random.default_rng(seed), [[0, 2e-3], [1e-3, 0]], 100_000)
+        assert fitted(path).timescales == pytest.approx(counted_timescales([path]), rel=0.03)
+
+
+def test_independent_switches_give_product_states():
+    paths, data = zip(*(two_states(seed, 100_000, noise=0.3) for seed in range(2)), strict=True)
+    model = fitted(np.column_stack(data))
+    assert model.timescales == pytest.approx(counted_timescales([2 * paths[0] + paths[1]]), rel=0.1)

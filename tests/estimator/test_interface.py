@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -115,6 +116,11 @@ def test_every_model_is_consistent(seed, n_states, frames, noise):
     assert model.transition_counts.sum() == sum(np.count_nonzero(np.diff(labels)) for labels in model.labels)
 
 
+def test_names_come_from_a_table_or_a_single_text():
+    assert fitted(pandas.DataFrame(WIDE, columns=["x", "y", "z"])).feature_names == ("x", "y", "z")
+    assert fitted(DATA, feature_names="phi").feature_names == ("phi",)
+
+
 def test_a_model_is_immutable():
     model = fitted(DATA)
     for array in (model.timescales, model.labels[0], model.memberships[0], model.macro.rate_matrix):
@@ -150,10 +156,11 @@ def spoiled(value):
     ("data", "options", "message"),
     [
         (spoiled(np.nan), {}, "Trajectory 1 holds NaN at frame 777, column 1"),
-        (spoiled(np.inf), {"feature_names": "abc", "skip": 100}, "infinite value at frame 777, 'b'"),
+        (spoiled(np.inf), {"feature_names": list("abc"), "skip": 100}, "infinite value at frame 777, 'b'"),
         (spoiled(np.nan), {"skip": 1000}, "NaN at frame 777"),
         ([WIDE, DATA], {}, "Trajectory 1 has 1 columns where 3"),
         ([], {}, "no frames"),
+        (WIDE[:50].tolist(), {}, "numpy.array"),
         (np.zeros((4, 5, 3)), {}, "KSAnalysis"),
         (np.zeros((2, 20_000)), {}, "limit is 10,000"),
         (np.array(["a"]), {}, "real numbers"),
