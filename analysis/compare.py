@@ -71,7 +71,7 @@ def main(names, seeds):
             error = np.median(np.abs([result[method] for result in results]), axis=0).min()
             held[method] += error <= TOLERANCE
             cells.append(f"{error:.0%}" if error <= TOLERANCE else f"*{error:.0%}*")
-        cells[0] += f" ({sum(faults)} with a false state or timescale)" * any(faults)
+        cells[0] += f" ({sum(faults)} with the wrong states or a false timescale)" * any(faults)
         slowest = np.median([case.timescales[0] for case in cases])
         size = f"{sum(map(len, cases[0].data)):,} | {float(f'{slowest:.2g}'):,.0f}"
         print(f"| {name.replace('_', ' ')} | {size} | {' | '.join(cells)} |", flush=True)

@@ -69,12 +69,16 @@ def window_modes(earlier: NDArray[np.floating], later: NDArray[np.floating]) -> 
 
 
 def scan(
-    pyramid: Pyramid, spans: NDArray[np.int64], columns_fitted: dict[int, int], shortest: int = 1
+    pyramid: Pyramid,
+    spans: NDArray[np.int64],
+    columns_fitted: dict[int, int],
+    shortest: int = 1,
+    longest: float = np.inf,
 ) -> Iterator[Modes]:
     """Yield the modes within `spans` of frames at each window length that has any, the longest first."""
-    widths = {width * factor // 2 for width in columns_fitted for factor in (1, 2, 4)} - set(range(shortest))
+    widths = {width * factor // 2 for width in columns_fitted for factor in (1, 2, 4)}
     frames = np.take(pyramid[1], window_runs(spans, 1, 1, _SAMPLE, stretch=1), axis=0)
-    for width in sorted(widths, reverse=True):
+    for width in sorted((width for width in widths if shortest <= width <= longest), reverse=True):
         starts = window_runs(spans, width, 3, window_budget(spans))
         if len(starts) < LEAST_PAIRS:
             continue

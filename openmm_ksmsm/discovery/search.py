@@ -15,7 +15,7 @@ from .metastability import MANY_JUMPS, WEAK_GAP_EXPONENT, Levels, slowest_levels
 from .modes import Modes, scan
 from .screening import Screening
 from .states import UNKNOWN, States, fit_states
-from .support import blurs, unsupported_pair
+from .support import blurs, has_collapsed, unsupported_pair
 
 #: The most states that are found unasked.
 MOST_STATES = 12
@@ -70,7 +70,11 @@ def search(
             finer = _split(pyramid[1], offsets, states, splits, width)
         waiting = {state: levels for state, levels in waiting.items() if state not in splits}
         if finer is None:
-            failed, failures = failed | splits, failures + 1
+            failed, failures = splits | failed, failures + 1
+            # Shorter windows may show the faster process whose memory drowned this one.
+            ((state, levels),) = splits.items()
+            if faster := _levels_within(state, states, pyramid, offsets, columns_fitted, levels.width // 4):
+                waiting[state] = faster
             continue
         first_window = first_window or width or splits[0].width
         # A state whose frames are the same as before needs no second look. One that could not be split
@@ -78,16 +82,30 @@ def search(
         kept = {new: old for new, old in _unchanged(states, finer).items() if old not in splits}
         earlier, failed = waiting | failed, {}
         waiting = {new: earlier[old] for new, old in kept.items() if old in earlier}
-        stays = visits(finer.labels, offsets)
         for state in set(range(finer.count)) - set(kept):
-            if levels := slowest_levels(
-                scan(pyramid, stays[stays[:, 2] == state], columns_fitted, shortest=2)
-            ):
+            if levels := _levels_within(state, finer, pyramid, offsets, columns_fitted):
                 waiting[state] = levels
         states, count = finer, finer.count
     if states and count > limit:
         states = _merged(pyramid[1], offsets, states, _slowest_groups(states, limit))
     return Found(states, first_window, modes, count + bool(waiting) > limit, weak_barrier)
+
+
+def _levels_within(
+    state: int,
+    states: States | None,
+    pyramid: Pyramid,
+    offsets: NDArray[np.int64],
+    columns_fitted: dict[int, int],
+    longest: float = np.inf,
+) -> Levels | None:
+    """Return the slowest levels inside one state; single frames are too brief to be worth a further state."""
+    if states is None:
+        return None
+    stays = visits(states.labels, offsets)
+    # Nothing that is over within the states' memory could be told from their noise.
+    shortest = max(2, int(min(states.memory / 4, 4)))
+    return slowest_levels(scan(pyramid, stays[stays[:, 2] == state], columns_fitted, shortest, longest))
 
 
 def _unchanged(states: States | None, finer: States) -> dict[int, int]:
@@ -132,8 +150,13 @@ def _split(
         labels[: len(labels) // width * width].reshape(-1, width)[windows] = names[members, None]
         lifetimes = np.pad(lifetimes, (0, len(names) - 1))
         lifetimes[names] = min(lifetimes[state], levels.fastest)
-    finer: States | None = fit_states(channels, offsets, labels, lifetimes)
-    if states and finer and blurs(finer, states):
+    first = fit_states(channels, offsets, labels, lifetimes)
+    # Over many windows a decay is too slight to be measured well.
+    expected = min(min(levels.fastest, 16 * levels.width) for levels in splits.values())
+    if states and has_collapsed(first, states, expected):
+        return None
+    finer: States | None = first
+    if states and blurs(first, states) and first.memory < min(states.memory, first.lifetimes.min() / 8):
         finer = fit_states(channels, offsets, labels, lifetimes, states.memory)
     count = states.count if states else 1
     while finer and finer.count > count:

@@ -10,11 +10,12 @@ from .states import UNKNOWN, States
 _LEAST_FRAMES = 16
 _LEAST_LIFETIME = 3
 # A typical visit must carry this much log-likelihood against every other state.
-_LEAST_EVIDENCE = 5
+_LEAST_EVIDENCE = 2.5
 # With fewer crossings than this a boundary's decay cannot be measured, so its sharpness is.
 _FEW_CROSSINGS = 6
 _LEAST_SHARPNESS = 0.6
 _MOST_BLUR = 1.5
+_MOST_SPEED_UP = 4
 _WELL_SEPARATED = 50
 
 
@@ -36,6 +37,11 @@ def blurs(finer: States, coarser: States) -> bool:
         return False
     before, after = coarser.modes[0][1], finer.modes[0][1]
     return bool(after > _MOST_BLUR * before and (after - before) * len(finer.labels) > 4 * _FEW_CROSSINGS)
+
+
+def has_collapsed(finer: States, coarser: States, expected: float) -> bool:
+    """Whether a split has slid from a process of `expected` frames to one much faster than any before."""
+    return bool(finer.modes[0][-1] > _MOST_SPEED_UP * max(coarser.modes[0][-1], 1 / expected))
 
 
 def _weak_pair(states: States) -> tuple[int, int] | None:

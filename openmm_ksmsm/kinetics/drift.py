@@ -25,12 +25,14 @@ def mode_drift(channels: NDArray[np.float32], vector: NDArray, spans: NDArray[np
     # Ten parts can agree by luck; the pieces within them put a floor under the scatter.
     scatter = max(late.std(ddof=1), pieces[n_pieces // 2 :].std() / 2, 1e-9)
     scores = np.abs(parts - late.mean()) / scatter
-    if (
-        abs(np.corrcoef(np.argsort(np.argsort(parts)), np.arange(_DRIFT_PARTS))[0, 1]) > _STEADY_TREND
-        and parts.std() > 0.3
-    ):
-        return max(float(np.argmax(scores < 2) / _DRIFT_PARTS), 0.5)
-    return float(np.argmax(scores < 2) / _DRIFT_PARTS) if scores[0] > _DRIFT_SCORE else 0.0
+    trend = np.corrcoef(np.argsort(np.argsort(parts)), np.arange(_DRIFT_PARTS))[0, 1]
+    if abs(trend) > _STEADY_TREND and parts.std() > 0.3:
+        return 0.5
+    # A mode can also be a bump that the way in passes through, a little after the start.
+    if scores[0] < _DRIFT_SCORE and scores[1:3].max() < 2 * _DRIFT_SCORE:
+        return 0.0
+    peak = int(scores[:3].argmax())
+    return float((peak + np.argmax(scores[peak:] < 2)) / _DRIFT_PARTS)
 
 
 def time_in_starting_states(network: Network) -> float:

@@ -18,9 +18,8 @@ LEAST_EVENTS = 2.5
 # memory, but kept between these two shares of the timescale.
 _SAFE_MEMORIES = 64
 _SAFE_SHARES = (1 / 24, 1 / 7)
-# Between these standard scores the counted rate, which is the more precise, gradually gives way. With
-# memory the hidden-state model is only approximate, so less evidence suffices.
-_GIVING_WAY, _GIVING_WAY_WITH_MEMORY = (1.7, 3.0), (0.9, 2.0)
+# Between these standard scores the counted rate, which is the more precise, gradually gives way.
+_DOUBTED, _OVERRULED = 1.9, 3.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +56,6 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
     rates = np.where(rates > 0, rates, spectrum.rates.real)
     lags = np.ones(len(rates), np.int64)
     errors = np.zeros(len(rates))
-    doubted, overruled = _GIVING_WAY_WITH_MEMORY if states.memory > 1 else _GIVING_WAY
     for mode in np.flatnonzero(counted.events >= LEAST_EVENTS):
         if spectrum.rates[mode].imag > 0:
             rates[mode], lags[mode], errors[mode] = rates[mode - 1], lags[mode - 1], errors[mode - 1]
@@ -67,8 +65,8 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
         score, decay = np.inf, ladder.near(lagtime, 1 / rates[mode]) if lagtime else None
         if not decay:
             score, decay = _cross_check(ladder, spectrum.rates[mode], variances[mode], delay, states.memory)
-        if decay and score > doubted:
-            trust = min((score - doubted) / (overruled - doubted), 1)
+        if decay and score > _DOUBTED:
+            trust = min((score - _DOUBTED) / (_OVERRULED - _DOUBTED), 1)
             change = np.log(decay.rate.real / rates[mode])
             rates[mode] *= np.exp(trust * change)
             lags[mode] = decay.lag if trust > 0.5 else 1
@@ -97,18 +95,18 @@ def _cross_check(
     ]
     if not decays:
         return 0.0, None
-    long_enough = []
-    for decay in decays:
-        share = np.clip((_SAFE_MEMORIES * memory + 8 * delay) * decay.rate.real, *_SAFE_SHARES)
-        # Where most counted jumps were recrossings, the labels hide more memory than was measured.
-        long_enough.append(decay.lag * decay.rate.real > share * (1.5 if rate > 2 * decay.rate.real else 1))
-    safe = [*long_enough[:-1], True].index(True)
-    scores = [
-        _score(1 - decay.rate.real / rate, (decay.lag + delay) * rate, variance)
-        for decay in decays[: max(safe, 1)]
+    outlasting = _SAFE_MEMORIES * memory + 8 * delay
+    long_enough = [
+        decay.lag * decay.rate.real > np.clip(outlasting * decay.rate.real, *_SAFE_SHARES) for decay in decays
     ]
-    # Recrossings counted as jumps are the usual fault; missed jumps need stronger evidence.
-    return max(max(scores), -min(scores) - 1), decays[safe + plateau(decays[safe:])]
+    safe = [*long_enough[:-1], True].index(True)
+    scores = []
+    for decay in decays[: max(safe, 1)]:
+        score = _score(1 - decay.rate.real / rate, (decay.lag + delay) * rate, variance)
+        # Recrossings counted as jumps are the usual fault, and missed jumps need stronger evidence. Both
+        # are to be expected at lags within reach of the memory, so there less evidence suffices.
+        scores.append(max(score, -score - 1) + (memory > 1 and decay.lag < 3 * (memory + delay)))
+    return max(scores), decays[safe + plateau(decays[safe:])]
 
 
 def _score(drop: float, relative_lag: float, variance: float) -> float:

@@ -54,7 +54,7 @@ class OpenReader(Source):
     def read(self, addresses: Indices, atoms: Indices) -> Block:
         block, dimensions = Block.empty(len(addresses), len(atoms)), np.zeros((len(addresses), 6))
         with READER_LOCK, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Reader has no dt|seek failed")
+            warnings.filterwarnings("ignore", "Reader has no dt|seek failed|.* CRYST1 record")
             for row, frame in enumerate(addresses.tolist()):
                 try:
                     ts = self._reader._read_frame(frame)

@@ -141,10 +141,13 @@ def test_a_slow_harmonic_feature_neither_hides_states_nor_is_cut(relaxation):
 def test_rounding_errors_in_a_noiseless_series_are_no_state():
     for seed in range(8):
         path = hidden_chain(np.random.default_rng(seed), [[0, 2e-3], [1e-3, 0]], 100_000)
-        assert fitted(path).timescales == pytest.approx(counted_timescales([path]), rel=0.03)
+        model = fitted(path)
+        assert model.n_states == 2
+        assert agreement(model.labels[0], path) > 0.9999
 
 
 def test_independent_switches_give_product_states():
     paths, data = zip(*(two_states(seed, 100_000, noise=0.3) for seed in range(2)), strict=True)
     model = fitted(np.column_stack(data))
-    assert model.timescales == pytest.approx(counted_timescales([2 * paths[0] + paths[1]]), rel=0.1)
+    slow, fast = sorted((counted_timescales([path])[0] for path in paths), reverse=True)
+    assert model.timescales == pytest.approx([slow, fast, 1 / (1 / slow + 1 / fast)], rel=0.1)

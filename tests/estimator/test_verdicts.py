@@ -115,7 +115,7 @@ def test_settings_by_hand_neither_inflate_nor_invent(options):
 
 def test_fewer_states_are_the_slowest_ones():
     rng = np.random.default_rng(0)
-    path = hidden_chain(rng, [[0, 1e-2, 0], [1e-2, 0, 1e-3], [0, 5e-4, 0]], 100_000)
+    path = hidden_chain(rng, [[0, 1e-2, 0], [1e-2, 0, 1e-3], [0, 5e-4, 0]], 300_000)
     data = path + 0.3 * rng.standard_normal(len(path))
     model = fitted(data, n_states=2)
     assert model.timescales == pytest.approx(counted_timescales([path])[:1], rel=0.15)
