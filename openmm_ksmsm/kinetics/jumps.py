@@ -104,8 +104,10 @@ def _cross_check(
     for decay in decays[: max(safe, 1)]:
         score = _score(1 - decay.rate.real / rate, (decay.lag + delay) * rate, variance)
         # Recrossings counted as jumps are the usual fault, and missed jumps need stronger evidence. Both
-        # are to be expected at lags within reach of the memory, so there less evidence suffices.
-        scores.append(max(score, -score - 1) + (memory > 1 and decay.lag < 3 * (memory + delay)))
+        # are to be expected where the states have memory, and show at the shortest lags; elsewhere a
+        # high score is more likely one of many tries.
+        is_short = not scores or decay.lag < 3 * (memory + delay)
+        scores.append(max(score, -score - 1) + int(memory > 1) + int(is_short) - 1)
     return max(scores), decays[safe + plateau(decays[safe:])]
 
 
