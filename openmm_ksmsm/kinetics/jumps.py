@@ -48,7 +48,8 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
     spectrum, delays = counted.spectrum, detection_delays(states)
     # Visits shorter than the delay are inferred rather than seen, and say less about the rate.
     unseen = delays / states.lifetimes
-    dispersion = 1 + 2 * (unseen + unseen.T)
+    # With memory their number is only approximate too.
+    dispersion = (1 + 2 * (unseen + unseen.T)) * (1.25 if states.memory > 1 else 1)
     variances = decay_variances(counted)
 
     # Counting gives probabilities per frame, which differ from rates for states that last few frames.
