@@ -101,7 +101,7 @@ def _cross_check(
         decay.lag * decay.rate.real > np.clip(outlasting * decay.rate.real, *_SAFE_SHARES) for decay in decays
     ]
     safe = [*long_enough[:-1], True].index(True)
-    scores = []
+    scores: list[float] = []
     for decay in decays[: max(safe, 1)]:
         score = _score(1 - decay.rate.real / rate, (decay.lag + delay) * rate, variance)
         # Recrossings counted as jumps are the usual fault, and missed jumps need stronger evidence. Both

@@ -44,8 +44,11 @@ def rate_intervals(network: Network, dispersion: NDArray[np.float64]) -> NDArray
     return intervals
 
 
-def population_intervals(network: Network, dispersion: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return (states, 2) intervals; nothing bounds the weights of unconnected sets."""
+def population_intervals(network: Network) -> NDArray[np.float64]:
+    """Return (states, 2) intervals; nothing bounds the weights of unconnected sets.
+
+    Doubt about brief visits scales a link's two rates alike, so it does not widen these.
+    """
     intervals = np.ones((len(network.frames), 2))
     for states in network.connected_sets:
         if len(states) == 1:
@@ -56,9 +59,7 @@ def population_intervals(network: Network, dispersion: NDArray[np.float64]) -> N
         # Raising the rate from i to j moves the equilibrium by the flux times row j minus row i of this.
         response = np.linalg.inv(np.abs(generator).max() * populations - generator)
         change = (populations[:, None] * generator)[:, :, None] * (response - response[:, None])
-        variance = np.einsum(
-            "ijk,ij->k", change**2, dispersion[block] / np.maximum(network.jumps[block], 1e-9)
-        )
+        variance = np.einsum("ijk,ij->k", change**2, 1 / np.maximum(network.jumps[block], 1e-9))
         reach = Z_95 * np.sqrt(variance) / (populations * (1 - populations))
         intervals[states] = expit(logit(populations)[:, None] + reach[:, None] * [-1, 1])
         if network.one_way[block].any():

@@ -87,7 +87,7 @@ def assemble(
             stationary_distribution=network.populations,
             overlap=findings.overlap,
         ),
-        population_intervals=uncertainty.population_intervals(network, dispersion),
+        population_intervals=uncertainty.population_intervals(network),
         rate_intervals=rate_intervals,
         exit_rate_intervals=0.0 - rate_intervals[np.diag_indices(n_states)][:, ::-1],
         rebinding_interval=findings.rebinding_interval,
