@@ -1,9 +1,10 @@
 """How often the default's intervals hold, how often noise fools it, and its rebinding determinant."""
 
 import argparse
+from collections import Counter
 
 import numpy as np
-from known_systems import double_well, hidden_chain, red_noise, smeared
+from known_systems import counted_timescales, double_well, hidden_chain, red_noise, smeared
 
 import openmm_ksmsm as ks
 from openmm_ksmsm.online import OnlineEstimator
@@ -83,6 +84,32 @@ def false_discoveries(seeds):
     print(f"a state in {announced} of {seeds} runs that were looked at 300 times.")
 
 
+def random_network(rng):
+    """Two to six states whose means, in one noisy observable, are random and often nearly the same."""
+    count = rng.integers(2, 7)
+    links = np.triu((rng.random((count, count)) < 0.25) + np.eye(count, k=1) > 0, 1)
+    speeds = links * 10 ** rng.uniform(-3.2, -2) * rng.lognormal(0, 1.3, links.shape)
+    energies = rng.normal(0, 0.8, count)
+    rates = np.minimum((speeds + speeds.T) * np.exp((energies[:, None] - energies) / 2), 0.1)
+    path = np.unique(hidden_chain(rng, rates, rng.choice([60_000, 200_000])), return_inverse=True)[1]
+    noise = rng.choice([0.3, 0.6, 1]) * red_noise(rng, len(path), rng.choice([0.01, 0.01, 2, 6]))
+    return path, rng.standard_normal(count)[path] + noise
+
+
+def look_alikes(seeds):
+    outcomes = Counter()
+    for path, data in (random_network(np.random.default_rng([9, seed])) for seed in range(2 * seeds)):
+        if not path.any():
+            continue
+        model, slowest = fit(data), counted_timescales([path])[0]
+        if model.verdict.kind in ("resolved", "slow but not metastable"):
+            low, high = model.timescale_intervals[0]
+            outcomes["too short" if high < slowest else "too long" if low > slowest else "inside"] += 1
+        else:
+            outcomes["not timed"] += 1
+    print(f"\nSlowest timescale of random networks in one observable: {dict(outcomes)}")
+
+
 def rebinding():
     print("\n| barrier (kT) | exact det S | estimate, five seeds |\n| --- | --- | --- |")
     for barrier in (1.5, 2, 3, 5):
@@ -98,4 +125,5 @@ if __name__ == "__main__":
     seeds = parser.parse_args().seeds
     coverage(seeds)
     false_discoveries(seeds)
+    look_alikes(seeds)
     rebinding()

@@ -1,14 +1,14 @@
 """Slow coordinates at every window length, from the correlation of windows that do not overlap."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..intervals.windows import Pyramid, window_budget, window_runs
-from ..koopman import Covariances, KoopmanModel, tica
+from ..koopman import Covariances, KoopmanModel, symmetric_modes
 from ..koopman.significance import chance_correlation, persistence_scores
 from ..series import evenly
 from .dependence import RANK_CUTOFF, is_function_of
@@ -61,11 +61,16 @@ class Modes:
         return np.sum(first * third, axis=0) / np.sum(first * second, axis=0)
 
 
-def window_modes(earlier: NDArray[np.floating], later: NDArray[np.floating]) -> KoopmanModel:
-    """Run TICA on the means of consecutive windows."""
-    pairs = Covariances.of_pairs(earlier, later)
+def window_modes(
+    earlier: NDArray[np.floating], later: NDArray[np.floating], n_apart: int = 0
+) -> KoopmanModel:
+    """Run TICA on the means of consecutive windows; the first `n_apart` columns are mixed with no other."""
+    pairs = Covariances.of_pairs(earlier, later).symmetrised()
+    groups = np.minimum(np.arange(len(pairs.mean_0)), n_apart)
+    together = groups[:, None] == groups
     # Within a state the channels can be constant; without the ridge, their rounding would be a mode.
-    return tica(replace(pairs, cov_00=pairs.cov_00 + 1e-8 * np.eye(len(pairs.mean_0))), RANK_CUTOFF)
+    covariance = pairs.cov_00 * together + 5e-9 * np.eye(len(groups))
+    return KoopmanModel(*symmetric_modes(pairs.cov_0t * together, covariance, RANK_CUTOFF), pairs.mean_0)
 
 
 def scan(
@@ -74,6 +79,7 @@ def scan(
     columns_fitted: dict[int, int],
     shortest: int = 1,
     longest: float = np.inf,
+    n_apart: int = 0,
 ) -> Iterator[Modes]:
     """Yield the modes within `spans` of frames at each window length that has any, the longest first."""
     widths = {width * factor // 2 for width in columns_fitted for factor in (1, 2, 4)}
@@ -83,7 +89,7 @@ def scan(
         if len(starts) < LEAST_PAIRS:
             continue
         triples = np.take(pyramid[width], starts + np.arange(3)[:, None], axis=0)
-        modes = window_modes(triples[0], triples[1])
+        modes = window_modes(triples[0], triples[1], n_apart)
         # The channels were themselves fitted to these data, so chance had that many columns to play with.
         fitted = max(count for scale, count in columns_fitted.items() if width / 2 <= scale <= 2 * width)
         freedom = max(len(modes.eigenvalues), fitted)

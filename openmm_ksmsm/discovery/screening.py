@@ -9,24 +9,21 @@ from scipy.linalg import block_diag
 from scipy.special import ndtri
 
 from ..intervals.windows import halved, power_of_two_below, window_budget, window_runs, with_followers
-from ..koopman import Covariances, symmetric_modes, tica
-from ..koopman.significance import chance_correlation, persistence_scores
 from ..series import evenly
 from ..storage import scratch
-from .dependence import RANK_CUTOFF
+from .channels import channel_weights
 from .dictionary import Dictionary
 from .gliding import glides
+from .scales import Scale, fit_scale
+from .switches import find_switches, is_crowded
 
 #: The chance that pure noise passes the screening, over all columns and window lengths together.
 FALSE_DISCOVERY = 0.001
 #: Fewer pairs of windows than this can show nothing.
 LEAST_PAIRS = 32
-MOST_CHANNELS = 16
-_STRONG_SCORE = 10
 # Overtones that are over within this many frames stand in nobody's way.
 _LEAST_GLIDE = 16
 _MOST_COLUMNS = 160
-_PAIRS_PER_COLUMN = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,23 +48,25 @@ class Channels:
 class Screening:
     """The channels, and how many columns they were fitted on at each window length that showed anything.
 
-    `all_glide` means that no slow feature shows a barrier by itself.
+    `all_glide` means that no slow feature shows a barrier by itself. Where `n_switches` independent
+    switches make too many states, the slowest `n_apart` are the first channels, and the rest are left out.
     """
 
     channels: Channels
     columns_fitted: dict[int, int]
     all_glide: bool
+    n_switches: int
+    n_apart: int
 
 
-def screen(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.int64]) -> Screening | None:
+def screen(
+    dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.int64], most_states: int
+) -> Screening | None:
     """Return the slow channels, or None if no window tells anything about the next."""
-    scales = [
-        (width, means, first, persistence_scores(*_pairs(means, first)))
-        for width, means, first in _scales(dictionary, codes, spans)
-    ]
+    scales = [Scale(*scale) for scale in _scales(dictionary, codes, spans)]
     if not scales:
         return None
-    scores = np.array([scale[3] for scale in scales])
+    scores = np.array([scale.scores for scale in scales])
     passed = scores > -ndtri(FALSE_DISCOVERY / scores.size)
     if not passed.any():
         return None
@@ -76,31 +75,29 @@ def screen(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.i
     scores, passed = scores[live][::-1], passed[live][::-1]
     gliding, all_glide = _gliding_features(dictionary, scales, passed)
     # If all slow features glide, a barrier can only lie across them, and their overtones are needed.
-    columns, mixing = _choose_columns(dictionary, scores, passed, {} if all_glide else gliding)
+    choice = _choose_columns(dictionary, scores, passed, {} if all_glide else gliding)
+    fits, switches = [fit_scale(scale, *choice) for scale in scales], None
+    if not all_glide and is_crowded(fits):
+        # The product of two switches is a switch too, and would hide that they are independent.
+        sparing = _choose_columns(dictionary, scores, passed, gliding, sparing=True)
+        refits = (
+            fits
+            if np.array_equal(sparing[0], choice[0])
+            else [fit_scale(scale, *sparing) for scale in scales]
+        )
+        if switches := find_switches(refits, most_states):
+            choice, fits = sparing, refits
 
-    directions, columns_fitted = [], {}
-    for width, means, first, score in scales:
-        score = np.where(mixing != 0, score[columns, None], -np.inf).max(axis=0)
-        # Further columns sharpen a strong signal, but would drown a faint one.
-        useful = len(score) if score.max() > _STRONG_SCORE else np.count_nonzero(score > 2.5)
-        best = np.argsort(-score, kind="stable")[: np.clip(useful, 1, len(first) // _PAIRS_PER_COLUMN)]
-        if mixing.shape[1] == len(columns):
-            chosen = np.take(means, columns[best], axis=1)
-        else:
-            chosen = np.take(means, columns, axis=1) @ mixing[:, best].astype(np.float32)
-        modes = tica(Covariances.of_pairs(*_pairs(chosen, first)), RANK_CUTOFF)
-        count = int(np.sum(modes.eigenvalues > chance_correlation(len(first), len(best))))
-        count = min(max(count, 1), len(modes.eigenvalues), MOST_CHANNELS)
-        vectors = mixing[:, best] @ modes.coefficients[:, :count]
-        directions.append((vectors, width * np.maximum(modes.eigenvalues[:count], 0)))
-        columns_fitted[width] = len(best)
-
-    factors = dictionary.factors[columns]
+    factors = dictionary.factors[choice[0]]
     sample = dictionary.evaluate(np.take(codes, evenly(codes.shape[1], 8192), axis=1), factors)
-    weights = _common_span(directions, np.atleast_2d(np.cov(sample)))
+    weights = channel_weights(fits, switches, np.atleast_2d(np.cov(sample)))
     mean = sample.mean(axis=1) @ weights
     return Screening(
-        Channels(factors, weights.astype(np.float32), mean.astype(np.float32)), columns_fitted, all_glide
+        Channels(factors, weights.astype(np.float32), mean.astype(np.float32)),
+        {fit.scale.width: fit.n_fitted for fit in fits},
+        all_glide,
+        n_switches=switches.count if switches else 0,
+        n_apart=switches.n_kept if switches else 0,
     )
 
 
@@ -123,27 +120,20 @@ def _scales(
         width *= 4
 
 
-def _pairs(means: NDArray[np.float32], first: NDArray[np.int64]) -> tuple[NDArray, NDArray]:
-    """Return the rows `first` and the rows after them, without a copy where they are consecutive."""
-    if first[-1] - first[0] == len(first) - 1:
-        return means[first[0] : first[-1] + 1], means[first[0] + 1 : first[-1] + 2]
-    return np.take(means, first, axis=0), np.take(means, first + 1, axis=0)
-
-
 def _gliding_features(
-    dictionary: Dictionary, scales: list[tuple[int, NDArray, NDArray, NDArray]], passed: NDArray[np.bool_]
+    dictionary: Dictionary, scales: list[Scale], passed: NDArray[np.bool_]
 ) -> tuple[dict[int, NDArray[np.float64]], bool]:
     """Return the slowest modes of each gliding feature, and whether all slow features glide."""
     n_features, n_waves = len(dictionary.periodic), dictionary.n_waves
     by_wave = passed[:, : n_features * n_waves].reshape(len(scales), n_features, n_waves)
-    long = [scale[0] >= _LEAST_GLIDE for scale in scales]
+    long = [scale.width >= _LEAST_GLIDE for scale in scales]
     suspects = np.flatnonzero((by_wave[long].sum(axis=2) > 3).any(axis=0))[:_MOST_COLUMNS]
     if not len(suspects):
         return {}, False
     waves, sides = suspects[:, None] * n_waves + np.arange(n_waves), []
-    for _, means, first, _ in (scale for scale in scales if scale[0] > 1):
-        rows = first[evenly(len(first), 2048 if len(suspects) < 16 else 512), None, None]
-        sides.append((means[rows, waves], means[rows + 1, waves]))
+    for scale in (scale for scale in scales if scale.width > 1):
+        rows = scale.first[evenly(len(scale.first), 2048 if len(suspects) < 16 else 512), None, None]
+        sides.append((scale.means[rows, waves], scale.means[rows + 1, waves]))
     gliding = {int(suspects[index]): modes for index, modes in glides(sides).items()}
     return gliding, len(gliding) == by_wave.any(axis=(0, 2)).sum()
 
@@ -153,10 +143,12 @@ def _choose_columns(
     scores: NDArray,
     passed: NDArray[np.bool_],
     gliding: dict[int, NDArray[np.float64]],
+    sparing: bool = False,
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Let every window length name its best columns in turn, among the features that showed anything.
 
     Returns the columns, and the combinations of them to use: a gliding feature gives only its slowest.
+    A `sparing` choice has only those products that outlast both their features.
     """
     is_wave = dictionary.factors[:, 1] < 0
     features = dictionary.factors // dictionary.n_waves
@@ -164,6 +156,8 @@ def _choose_columns(
     # A product with a gliding feature is an overtone too, unless it outlasts one of its factors.
     reach = (passed * np.arange(len(passed), 0, -1)[:, None]).max(axis=0)
     overtone = np.isin(features, list(gliding)).any(axis=1) & (reach <= reach[dictionary.factors].min(axis=1))
+    if sparing:
+        overtone |= reach <= reach[is_wave].reshape(-1, dictionary.n_waves).max(axis=1)[features].max(axis=1)
     eligible = np.flatnonzero(
         np.where(is_wave, np.isin(feature, feature[is_wave & shown]), shown & ~overtone)
     )
@@ -176,15 +170,3 @@ def _choose_columns(
     waves = (kept[:, None] * dictionary.n_waves + np.arange(dictionary.n_waves)).ravel()
     slowest = [gliding[index][:, : 1 + dictionary.periodic[index]] for index in kept]
     return np.concatenate([plain, waves]), block_diag(np.eye(len(plain)), *slowest)
-
-
-def _common_span(directions: list[tuple[NDArray, NDArray]], covariance: NDArray) -> NDArray[np.float64]:
-    """Return the few combinations that best reproduce all window lengths' modes, the slowest above all."""
-    # The ridge stands in for rare states that the sample of frames has missed.
-    covariance = covariance + 1e-5 * np.eye(len(covariance))
-    vectors = np.hstack([vectors for vectors, _ in directions])
-    variances = np.einsum("ij,ij->j", vectors, covariance @ vectors)
-    # Each mode counts by the correlation time, in frames, that it lends to a single frame.
-    patterns = covariance @ vectors * np.sqrt(np.concatenate([times for _, times in directions])) / variances
-    strengths, weights = symmetric_modes(patterns @ patterns.T, covariance)
-    return weights[:, : np.clip(np.count_nonzero(strengths > 0.05), 1, MOST_CHANNELS)]

@@ -31,6 +31,7 @@ class Found:
     """The `states` (None for a single one), the `window` of the first split, and the modes of all frames.
 
     `hit_limit` means that there are more states, and `weak_barrier` that these exist only on request.
+    `n_switches` counts the independent switches, where there are too many to follow them all.
     """
 
     states: States | None
@@ -38,6 +39,7 @@ class Found:
     modes: Iterator[Modes]
     hit_limit: bool
     weak_barrier: bool
+    n_switches: int
 
 
 def search(
@@ -48,9 +50,11 @@ def search(
     window: int | None = None,
 ) -> Found:
     """Find the metastable states of the channels in `pyramid`, or the `n_states` slowest of them."""
-    spans, columns_fitted = np.column_stack([offsets[:-1], offsets[1:]]), screening.columns_fitted
+    spans = np.column_stack([offsets[:-1], offsets[1:]])
     # Short windows are scanned only if someone gets that far, and then only once.
-    first_look, second_look, modes = tee(scan(pyramid, spans, columns_fitted), 3)
+    first_look, second_look, modes = tee(
+        scan(pyramid, spans, screening.columns_fitted, n_apart=screening.n_apart), 3
+    )
     levels = slowest_levels(first_look)
     weak_barrier = levels is None and (n_states or 1) > 1
     if weak_barrier:
@@ -73,7 +77,7 @@ def search(
             failed, failures = splits | failed, failures + 1
             # Shorter windows may show the faster process whose memory drowned this one.
             ((state, levels),) = splits.items()
-            if faster := _levels_within(state, states, pyramid, offsets, columns_fitted, levels.width // 4):
+            if faster := _levels_within(state, states, pyramid, offsets, screening, levels.width // 4):
                 waiting[state] = faster
             continue
         first_window = first_window or width or splits[0].width
@@ -83,12 +87,14 @@ def search(
         earlier, failed = waiting | failed, {}
         waiting = {new: earlier[old] for new, old in kept.items() if old in earlier}
         for state in set(range(finer.count)) - set(kept):
-            if levels := _levels_within(state, finer, pyramid, offsets, columns_fitted):
+            if levels := _levels_within(state, finer, pyramid, offsets, screening):
                 waiting[state] = levels
         states, count = finer, finer.count
     if states and count > limit:
         states = _merged(pyramid[1], offsets, states, _slowest_groups(states, limit))
-    return Found(states, first_window, modes, count + bool(waiting) > limit, weak_barrier)
+    return Found(
+        states, first_window, modes, count + bool(waiting) > limit, weak_barrier, screening.n_switches
+    )
 
 
 def _levels_within(
@@ -96,7 +102,7 @@ def _levels_within(
     states: States | None,
     pyramid: Pyramid,
     offsets: NDArray[np.int64],
-    columns_fitted: dict[int, int],
+    screening: Screening,
     longest: float = np.inf,
 ) -> Levels | None:
     """Return the slowest levels inside one state; single frames are too brief to be worth a further state."""
@@ -105,7 +111,16 @@ def _levels_within(
     stays = visits(states.labels, offsets)
     # Nothing that is over within the states' memory could be told from their noise.
     shortest = max(2, int(min(states.memory / 4, 4)))
-    return slowest_levels(scan(pyramid, stays[stays[:, 2] == state], columns_fitted, shortest, longest))
+    return slowest_levels(
+        scan(
+            pyramid,
+            stays[stays[:, 2] == state],
+            screening.columns_fitted,
+            shortest,
+            longest,
+            screening.n_apart,
+        )
+    )
 
 
 def _unchanged(states: States | None, finer: States) -> dict[int, int]:

@@ -62,3 +62,11 @@ def visits(labels: NDArray[np.integer], offsets: NDArray[np.int64]) -> NDArray[n
     """Return the first frame, end frame and label of each stretch of equal labels in one trajectory."""
     cuts = np.union1d(np.flatnonzero(labels[1:] != labels[:-1]) + 1, offsets)
     return np.column_stack([cuts[:-1], cuts[1:], labels[cuts[:-1]]]).astype(np.int64)
+
+
+def count_jumps(labels: NDArray[np.integer], offsets: NDArray[np.int64], n_states: int) -> NDArray[np.int64]:
+    """Return how often the row's label is followed by the column's within a trajectory; 0 on the diagonal."""
+    stays = visits(labels, offsets)
+    inside = ~np.isin(stays[1:, 0], offsets)
+    pairs = (stays[:-1, 2] * n_states + stays[1:, 2])[inside]
+    return np.bincount(pairs, minlength=n_states**2).reshape(n_states, n_states)

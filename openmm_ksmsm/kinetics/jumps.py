@@ -42,8 +42,14 @@ def detection_delays(states: States) -> NDArray[np.float64]:
     return np.minimum(needed / evidence, states.lifetimes) * ~np.eye(states.count, dtype=bool)
 
 
-def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | None) -> Kinetics:
-    """Estimate the rates between `states`, between which these jumps were `seen`."""
+def estimate_kinetics(
+    states: States, seen: NDArray[np.int64], lagtime: int | None, *, look_alike: bool = False
+) -> Kinetics:
+    """Estimate the rates between `states`, between which these jumps were `seen`.
+
+    If some states `look_alike`, the modes leak into each other's decays. These may then only lengthen
+    a timescale, and without memory only the slowest.
+    """
     counted = Network.of_counts(states.by_frame.counts, seen)
     spectrum, delays = counted.spectrum, detection_delays(states)
     # Visits shorter than the delay are inferred rather than seen, and say less about the rate.
@@ -66,6 +72,8 @@ def estimate_kinetics(states: States, seen: NDArray[np.int64], lagtime: int | No
         score, decay = np.inf, ladder.near(lagtime, 1 / rates[mode]) if lagtime else None
         if not decay:
             score, decay = _cross_check(ladder, spectrum.rates[mode], variances[mode], delay, states.memory)
+        if look_alike and decay and (decay.rate.real > rates[mode] or (mode and states.memory == 1)):
+            continue
         if decay and score > _DOUBTED:
             trust = min((score - _DOUBTED) / (_OVERRULED - _DOUBTED), 1)
             change = np.log(decay.rate.real / rates[mode])

@@ -11,6 +11,10 @@ from ..intervals.windows import Pyramid, power_of_two_below, window_runs
 from ..koopman.disjoint import LONGEST_LAG, Decay, decay_between
 
 _LEAST_TERMS = 16
+# A second exponential must be beyond doubt. Once it is, less evidence shows that the first still lingers.
+_FIRST_SCORE, _FURTHER_SCORE = 3.5, 1.25
+# The error of a decay's logarithm is above this where the correlation is significant by chance.
+_PRECISE = 0.3
 
 
 class Ladder:
@@ -63,6 +67,27 @@ class Ladder:
                 if decay.rate.real * decay.lag > LONGEST_LAG / 1.5:
                     return
             width *= 2
+
+    def tail(self, decay: Decay, window: int, timescale: float) -> Decay:
+        """Return `decay`, or, where the correlation outlasts it, the decay of the slower part beneath.
+
+        Windows of `window` frames have already shown a correlation, with this rough `timescale`.
+        """
+        width = power_of_two_below(decay.lag / self.step / 2)
+        needed = _FIRST_SCORE if decay.rate.real * timescale < 2 else _FURTHER_SCORE
+        while rungs := list(filter(None, (self.at(width, windows, windows) for windows in (2, 3)))):
+            for rung in rungs:
+                # The share of the rung's far correlation that `decay` leaves unexplained, and its error.
+                surplus = -np.expm1((rung.rate.real - decay.rate.real) * rung.lag)
+                error = np.hypot(rung.error, decay.error * (1 - surplus)) * rung.lag
+                if (
+                    rung.lag > decay.lag
+                    and surplus > needed * error
+                    and (rung.lag <= window or error < _PRECISE)
+                ):
+                    decay, needed = rung, _FURTHER_SCORE
+            width *= 2
+        return decay
 
     def near(self, lag: int, timescale: float) -> Decay | None:
         """Return the decay from `lag` frames on, or None if a mode with this `timescale` is gone by then."""

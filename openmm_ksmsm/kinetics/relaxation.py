@@ -20,6 +20,8 @@ from .ladder import Ladder
 SHORTEST_TIMESCALE = 2.0
 _MOST_RELAXATIONS = 3
 _LARGEST_RELATIVE_ERROR = 0.5
+# With no gap below it, a mode keeps a trace of its overtones at every lag, however long the data.
+_OVERTONE_ERROR = 0.05
 # A relaxation is resolved only in data this many times longer.
 _LEAST_REPEATS = 20
 #: From this many runs on, their way in from the start can be timed.
@@ -127,7 +129,7 @@ def _timed(
     # A mode made of few excursions has a heavy tail, and is known only as well as they are many.
     values = modes.values[0, :, candidate.index]
     excess = max(np.mean(values**4) / np.mean(values**2) ** 2 / 3, 1)
-    variance = max((decay.error / rate) ** 2, 2 * excess / repeats)
+    variance = max((decay.error / rate) ** 2, 2 * excess / repeats) + _OVERTONE_ERROR**2
     resolved = variance <= _LARGEST_RELATIVE_ERROR**2
     return rate, decay.error, Relaxation(modes.width, ladder, decay, variance) if resolved else None
 
@@ -226,4 +228,4 @@ def _decay(ladder: Ladder, width: int, factor: complex, lagtime: int | None) -> 
     later = decays[plateau(decays) :]
     # Under heavy noise a longer window is both unbiased and more precise.
     least_error = min(decay.error for decay in later)
-    return next(decay for decay in later if decay.error <= 1.2 * least_error)
+    return ladder.tail(next(decay for decay in later if decay.error <= 1.2 * least_error), width, timescale)

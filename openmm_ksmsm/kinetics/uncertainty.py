@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, gammaincinv, logit
+from scipy.special import expit, gammaincinv, logit, ndtri
 
 from ..macro import chains
 from .network import Network
@@ -25,6 +25,11 @@ def timescale_intervals(
     return (timescales * counts)[:, None] / count_interval(counts)[:, ::-1]
 
 
+def selection_factor(n_candidates: int) -> float:
+    """Return the factor on a variance that keeps an interval valid for the luckiest of many candidates."""
+    return float(ndtri(0.025 / n_candidates) / Z_95) ** 2 if n_candidates > 1 else 1.0
+
+
 def decay_variances(network: Network, dispersion: NDArray[np.float64] | float = 1.0) -> NDArray[np.float64]:
     """Return each mode's relative variance, for jump counts with `dispersion` times a Poisson's variance."""
     return np.sum(network.spectrum.sensitivity**2 * dispersion / np.maximum(network.jumps, 1e-9), axis=(1, 2))
@@ -44,12 +49,14 @@ def rate_intervals(network: Network, dispersion: NDArray[np.float64]) -> NDArray
     return intervals
 
 
-def population_intervals(network: Network) -> NDArray[np.float64]:
+def population_intervals(network: Network, scatter: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return (states, 2) intervals; nothing bounds the weights of unconnected sets.
 
+    The lengths of each state's visits have `scatter`, (states, 1), times an exponential's variance.
     Doubt about brief visits scales a link's two rates alike, so it does not widen these.
     """
     intervals = np.ones((len(network.frames), 2))
+    jump_variances = scatter / np.maximum(network.jumps, 1e-9)
     for states in network.connected_sets:
         if len(states) == 1:
             continue
@@ -59,7 +66,7 @@ def population_intervals(network: Network) -> NDArray[np.float64]:
         # Raising the rate from i to j moves the equilibrium by the flux times row j minus row i of this.
         response = np.linalg.inv(np.abs(generator).max() * populations - generator)
         change = (populations[:, None] * generator)[:, :, None] * (response - response[:, None])
-        variance = np.einsum("ijk,ij->k", change**2, 1 / np.maximum(network.jumps[block], 1e-9))
+        variance = np.einsum("ijk,ij->k", change**2, jump_variances[block])
         reach = Z_95 * np.sqrt(variance) / (populations * (1 - populations))
         intervals[states] = expit(logit(populations)[:, None] + reach[:, None] * [-1, 1])
         if network.one_way[block].any():

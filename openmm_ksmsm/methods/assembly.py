@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..intervals.windows import visits
 from ..kinetics import uncertainty
 from ..kinetics.network import Network
+from ..kinetics.substates import Substate
 from ..labelling import FrameLabeller, WindowLabeller
 from ..macro import MacroModel
 from ..model import Model, Profiles
@@ -41,19 +42,12 @@ class Findings:
         default_factory=lambda: Network.of_counts(np.ones((1, 1)), np.zeros((1, 1), np.int64))
     )
     dispersion: NDArray[np.float64] = field(default_factory=lambda: np.ones((1, 1)))
+    substates: dict[int, Substate] = field(default_factory=dict)
     overlap: NDArray[np.float64] | None = None
     rebinding_interval: NDArray[np.float64] = field(default_factory=lambda: np.array([0.0, 1.0]))
     slowest_events: float = np.inf
     probabilities: NDArray[np.float32] | None = None
     labeller: FrameLabeller | WindowLabeller | None = None
-
-
-def count_jumps(labels: NDArray[np.integer], offsets: NDArray[np.int64], n_states: int) -> NDArray[np.int64]:
-    """Return how often the row's label is followed by the column's within a trajectory; 0 on the diagonal."""
-    stays = visits(labels, offsets)
-    inside = ~np.isin(stays[1:, 0], offsets)
-    pairs = (stays[:-1, 2] * n_states + stays[1:, 2])[inside]
-    return np.bincount(pairs, minlength=n_states**2).reshape(n_states, n_states)
 
 
 def assemble(
@@ -62,15 +56,19 @@ def assemble(
     """Build the model of a `series` that holds every `stride`-th frame."""
     frame_time = stride * (options.dt or 1.0)
     names, periodic = options.columns(series.n_features)
-    network, dispersion = findings.network, findings.dispersion
+    network = findings.network
     n_states = len(network.frames)
+    scatter = np.ones((n_states, 1))
+    for state, substate in findings.substates.items():
+        scatter[state] = substate.dwell_times.scatter if substate.dwell_times else 1
 
     processes = sorted(findings.processes, key=lambda process: (process.rate.real, process.rate.imag))
     rates = np.array([process.rate for process in processes], complex)
     timescales = frame_time / rates.real
     eigenvalues = np.exp(-rates * findings.lagtime)
     variances = np.array([process.variance for process in processes])
-    rate_intervals = uncertainty.rate_intervals(network, dispersion) / frame_time * (n_states > 1)
+    rate_intervals = uncertainty.rate_intervals(network, findings.dispersion * scatter)
+    rate_intervals *= (n_states > 1) / frame_time
 
     stays = visits(findings.labels, series.offsets)
     trajectories = np.searchsorted(series.offsets, stays[:, 0], side="right") - 1
@@ -87,7 +85,7 @@ def assemble(
             stationary_distribution=network.populations,
             overlap=findings.overlap,
         ),
-        population_intervals=uncertainty.population_intervals(network),
+        population_intervals=uncertainty.population_intervals(network, scatter),
         rate_intervals=rate_intervals,
         exit_rate_intervals=0.0 - rate_intervals[np.diag_indices(n_states)][:, ::-1],
         rebinding_interval=findings.rebinding_interval,

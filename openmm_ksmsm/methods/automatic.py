@@ -10,20 +10,21 @@ from ..discovery.dictionary import Dictionary
 from ..discovery.encoding import Encoder
 from ..discovery.modes import Modes
 from ..discovery.screening import screen
-from ..discovery.search import search
+from ..discovery.search import MOST_STATES, search
 from ..discovery.states import States
-from ..intervals.windows import Pyramid
+from ..intervals.windows import Pyramid, count_jumps
 from ..kinetics.drift import time_in_starting_states
 from ..kinetics.jumps import LEAST_EVENTS, estimate_kinetics
 from ..kinetics.network import Network
 from ..kinetics.rebinding import measure_overlap
 from ..kinetics.relaxation import MANY_RUNS, Relaxations, find_relaxations
-from ..kinetics.uncertainty import decay_variances
+from ..kinetics.substates import with_substates
+from ..kinetics.uncertainty import decay_variances, selection_factor
 from ..labelling import FrameLabeller
 from ..model import Model
 from ..options import Options
 from ..series import Series, evenly
-from .assembly import Findings, Process, assemble, count_jumps
+from .assembly import Findings, Process, assemble
 from .judgement import Judge
 
 _SAMPLE_VALUES = 2**20
@@ -41,7 +42,7 @@ def fit_automatic(whole: Series, options: Options, stride: int = 1) -> Model:
         whole.require_finite()
     findings = Findings(np.zeros(len(series), np.int8), options.window or 1, options.lagtime or 1)
     found, relaxations = None, Relaxations()
-    if screening := screen(dictionary, codes, series.spans):
+    if screening := screen(dictionary, codes, series.spans, max(options.n_states or 0, MOST_STATES)):
         pyramid = Pyramid(screening.channels.evaluate(dictionary, codes))
         del codes
         found = search(pyramid, series.offsets, screening, options.n_states, options.window)
@@ -49,6 +50,8 @@ def fit_automatic(whole: Series, options: Options, stride: int = 1) -> Model:
         if states:
             findings, states = _jumps_between(states, pyramid[1], series, options.lagtime)
             findings.window = found.window or findings.window
+            luck = selection_factor(found.n_switches)
+            findings.processes = [replace(mode, variance=mode.variance * luck) for mode in findings.processes]
         relaxations = _add_relaxations(findings, states, found.modes, pyramid, series, options)
         classifier = states.classifier if states else None
         findings.labeller = FrameLabeller(encoder, screening.channels, classifier)
@@ -85,25 +88,27 @@ def _jumps_between(
     order = np.argsort(-Network.of_counts(states.by_frame.counts, seen).populations, kind="stable")
     states, seen = states.renumbered(order), seen[np.ix_(order, order)]
     kinetics = estimate_kinetics(states, seen, lagtime)
-    network = kinetics.network
+    timed, substates = with_substates(kinetics, states, channels, series.offsets, lagtime)
     modes = zip(
-        network.spectrum.rates, decay_variances(network, kinetics.dispersion), kinetics.lags, strict=True
+        timed.network.spectrum.rates,
+        decay_variances(timed.network, timed.dispersion),
+        timed.lags,
+        strict=True,
     )
-    rebinding = measure_overlap(channels, series.spans, states, network, lagtime)
+    rebinding = measure_overlap(channels, series.spans, states, kinetics.network, lagtime)
     findings = Findings(
         states.likeliest,
         processes=[
-            Process(*mode)
-            for mode, events in zip(modes, kinetics.events, strict=True)
-            if events >= LEAST_EVENTS
+            Process(*mode) for mode, events in zip(modes, timed.events, strict=True) if events >= LEAST_EVENTS
         ],
         lagtime=rebinding.lag,
         overlap=rebinding.overlap,
         rebinding_interval=rebinding.interval,
         seen=seen,
-        network=network,
+        network=kinetics.network,
         dispersion=kinetics.dispersion,
-        slowest_events=next(iter(kinetics.events), np.inf),
+        substates=substates,
+        slowest_events=next(iter(timed.events), np.inf),
         probabilities=states.by_frame.posterior,
     )
     return findings, states
@@ -119,7 +124,8 @@ def _add_relaxations(
 ) -> Relaxations:
     """Add the slow processes that are not jumps to the `findings`, and look for drift."""
     network = findings.network
-    slowest = np.inf if len(network.connected_sets) > 1 else max(1 / network.spectrum.rates.real, default=0.0)
+    rates = [*network.spectrum.rates, *(process.rate for process in findings.processes)]
+    slowest = np.inf if len(network.connected_sets) > 1 else max(1 / np.real(rates), default=0.0)
     relaxations = find_relaxations(pyramid, series.spans, scales, states, slowest, options.lagtime)
     findings.processes += [
         Process(rate, mode.variance, mode.decay.lag)

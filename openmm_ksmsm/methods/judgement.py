@@ -134,7 +134,12 @@ class Judge:
         n_states = len(findings.seen)
         if options.n_states and n_states < options.n_states:
             yield f"{options.n_states} states were asked for, but the data support {n_states}."
-        if self.found and self.found.hit_limit and not options.n_states:
+        if self.found and self.found.n_switches:
+            yield (
+                f"At least {self.found.n_switches} parts switch on their own, and only the slowest few are "
+                "followed. Select the part that you care about."
+            )
+        elif self.found and self.found.hit_limit and not options.n_states:
             yield f"Only the {MOST_STATES} slowest states are shown; set n_states for more."
         if options.window and findings.window != options.window:
             asked, used = self._time(options.window), self._time(findings.window)
@@ -144,6 +149,13 @@ class Judge:
             yield f"A lag of {asked} does not suit every timescale; some were read at a shorter one."
         if n_states > 1 and self.relaxations.resolved:
             yield "The slowest process is no jump between these states, so their rates are averages over it."
+        for state, substate in findings.substates.items():
+            sign = "some visits last far longer than the rest"
+            if not substate.dwell_times:
+                sign = "where a visit came from tells where it will go"
+            yield f"State {state} has substates that look alike in these features: {sign}."
+        if findings.substates:
+            yield "The timescales allow for these substates, but the rates are averages over them."
         if not findings.network.reversible:
             yield "The jumps break detailed balance: they have a direction."
         angles = options.columns(self.series.n_features)[1]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..intervals import Sketches, cluster_windows, indicator_series, ks_distances
 from ..intervals.clustering import nearest_group
 from ..intervals.distances import covering_edges
+from ..intervals.windows import count_jumps
 from ..kinetics.network import Network
 from ..koopman import KoopmanModel, LaggedCovariances, edmd
 from ..labelling import WindowLabeller, observables, project, whole_windows
@@ -15,7 +16,7 @@ from ..model import Model
 from ..options import Options
 from ..series import Series, evenly
 from ..verdict import Verdict
-from .assembly import Findings, Process, assemble, count_jumps
+from .assembly import Findings, Process, assemble
 
 # The distance matrix is quadratic: beyond this many windows, the rest join the nearest group.
 _MOST_CLUSTERED = 4000
