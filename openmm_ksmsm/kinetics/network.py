@@ -12,6 +12,8 @@ from ..macro import chains
 
 # Detailed balance is given up only on evidence this unlikely under it.
 _IRREVERSIBLE_BELOW = 1e-3
+# How much a decay rate may follow the half jumps that were never seen, relatively.
+_MOST_ASSUMED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,10 +105,11 @@ class Network:
 
     @property
     def events(self) -> NDArray[np.float64]:
-        """How many jumps, in either direction, each mode rests on."""
+        """How many jumps, in either direction, each mode rests on; none if it rests on the assumed ones."""
         sensitivity = self.spectrum.sensitivity
         per_link = (sensitivity + sensitivity.transpose(0, 2, 1)) ** 2
-        return 2 / np.sum(per_link / np.maximum(self.jumps + self.jumps.T, 1e-9), axis=(1, 2))
+        events = 2 / np.sum(per_link / np.maximum(self.jumps + self.jumps.T, 1e-9), axis=(1, 2))
+        return events * (np.abs(sensitivity[:, self.one_way]).sum(axis=1) < _MOST_ASSUMED)
 
     def with_decay_rates(self, rates: NDArray[np.float64]) -> "Network":
         """Return the nearest network whose modes decay at these real `rates`.

@@ -85,6 +85,11 @@ def test_a_state_that_is_never_left_gets_a_bound():
     assert "below" in model.summary()
 
 
+def test_a_row_of_states_that_is_passed_once_has_no_timescale():
+    model = fitted(FRAMES // 3750 * 3 % 8 + 0.2 * noise())
+    assert (model.verdict.kind, model.n_states, len(model.timescales)) == ("seen once", 8, 0)
+
+
 def test_one_visit_beside_two_well_sampled_states():
     path, data = two_states(frames=len(FRAMES), rate=3e-3)
     data[10_000:13_000] = 4 + 0.5 * noise(3)[:3000]
