@@ -1,7 +1,7 @@
 """PCCA+ against deeptime and pyGPCCA: crispness and time on random metastable matrices.
 
 Run this file for the table of crispness; ``analysis/benchmark.py`` runs `CASES`.
-pyGPCCA pins an old Jinja2, so install it with ``pip install --no-deps pygpcca docrep``.
+pyGPCCA pins an old Jinja2, so install it with ``pip install --no-deps pygpcca docrep six``.
 """
 
 import time

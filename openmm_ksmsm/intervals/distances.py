@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..compiled import compiled
 
+# This many places are compared at once, in vector instructions.
+_BLOCK = 32
+
 
 def _as_windows(windows: ArrayLike) -> NDArray[np.floating]:
     values = np.asarray(windows)
@@ -53,11 +56,22 @@ def _widen_gaps(left: NDArray, right: NDArray, upper_only: bool, gaps: NDArray) 
     for i in range(len(left)):
         for j in range(i + 1 if upper_only else 0, len(right)):
             a, b, gap, k = left[i], right[j], gaps[i, j], 0
+            # Quick steps at the quartiles leave little to widen.
+            for quarter in range(1, 4):
+                place = quarter * frames // 4
+                for far in range(place + gap + 3, frames, 4):
+                    if a[far] >= b[place] and b[far] >= a[place]:
+                        break
+                    gap += 4
             while k + gap < frames:
-                if a[k + gap] < b[k] or b[k + gap] < a[k]:
+                size = min(_BLOCK, frames - gap - k)
+                a_here, b_here, a_ahead, b_ahead, exceeded = a[k:], b[k:], a[k + gap :], b[k + gap :], False
+                for t in range(size):
+                    exceeded |= (a_ahead[t] < b_here[t]) | (b_ahead[t] < a_here[t])
+                if exceeded:
                     gap += 1
                 else:
-                    k += 1
+                    k += size
             gaps[i, j] = gap
 
 
