@@ -13,7 +13,7 @@ def explained_share(values: NDArray, predictors: NDArray) -> NDArray[np.float64]
     """Return the share of each column's variance that a linear fit on the columns of `predictors` takes."""
     values, predictors = values - values.mean(axis=0), predictors - predictors.mean(axis=0)
     overlaps = whitener(predictors.T @ predictors, RANK_CUTOFF).T @ (predictors.T @ values)
-    return np.sum(np.abs(overlaps) ** 2, axis=0) / np.maximum(np.sum(np.abs(values) ** 2, axis=0), 1e-300)
+    return np.sum(np.abs(overlaps) ** 2, axis=0) / np.maximum(np.sum(np.abs(values) ** 2, axis=0), 1e-30)
 
 
 def is_function_of(values: NDArray, others: list[NDArray]) -> NDArray[np.bool_]:

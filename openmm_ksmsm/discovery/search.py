@@ -192,9 +192,11 @@ def _merged(
     if len(present) < 2:
         return None
     lifetimes = np.array([states.lifetimes[groups == group].max() for group in present])
-    return fit_states(
-        channels, offsets, np.searchsorted(present, groups).astype(np.int8)[states.likeliest], lifetimes
-    )
+    labels = np.searchsorted(present, groups).astype(np.int8)[states.likeliest]
+    merged = fit_states(channels, offsets, labels, lifetimes)
+    if np.bincount(merged.likeliest, minlength=merged.count).all():
+        return merged
+    return _merged(channels, offsets, merged, np.arange(merged.count))
 
 
 def _slowest_groups(states: States, count: int) -> NDArray[np.intp]:
