@@ -40,6 +40,10 @@ class Profiles:
         """The largest KS distance between two states, per feature: 0 alike, 1 apart."""
         return np.ptp(self.histograms.cumsum(axis=2), axis=0).max(axis=1)
 
+    def most_telling(self, count: int) -> list[int]:
+        """Return the `count` features that differ most between states, the most telling first."""
+        return np.argsort(-self.separation, kind="stable")[:count].tolist()
+
 
 @dataclass(frozen=True, eq=False)
 class Validation:

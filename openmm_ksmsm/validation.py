@@ -10,7 +10,7 @@ from scipy.linalg import expm
 
 from .discovery.modes import scan
 from .discovery.states import Steps
-from .intervals.windows import Pyramid, power_of_two_below, window_runs
+from .intervals.windows import Pyramid, pairs_by_block, power_of_two_below, window_runs
 from .kinetics.ladder import Ladder
 from .kinetics.relaxation import find_relaxations
 from .kinetics.uncertainty import Z_95
@@ -128,7 +128,7 @@ def _default_timescales(
 
 def _plain_edmd(model: Model, series: Series, lag: int) -> NDArray[np.float64]:
     """Return the timescales of EDMD on the features alone, from an even sample of the lagged pairs."""
-    columns = np.sort(np.argsort(-model.profiles.separation, kind="stable")[:_MOST_EDMD_FEATURES])
+    columns = np.sort(model.profiles.most_telling(_MOST_EDMD_FEATURES))
     periodic = np.array(model.periodic)[columns]
     starts = window_runs(series.spans, 1, lag + 1, max(2**19 // len(columns), 2**13), stretch=1)
     if len(starts) < 2:
@@ -152,11 +152,7 @@ def _chapman_kolmogorov(
     estimated, errors = [], []
     for lag in lags:
         starts = window_runs(spans, 1, lag + 1, 2**17, stretch=1)
-        blocks = np.arange(len(starts)) * _CK_BLOCKS // len(starts)
-        pairs = np.bincount(
-            (blocks * n + labels[starts]) * n + labels[starts + lag], minlength=_CK_BLOCKS * n * n
-        )
-        pairs = pairs.reshape(_CK_BLOCKS, n, n)
+        pairs = pairs_by_block(labels[starts], labels[starts + lag], n, _CK_BLOCKS)
         totals = np.maximum(pairs.sum(axis=(0, 2)), 1)[:, None]
         estimated.append(pairs.sum(axis=0) / totals)
         scatter = np.sum((pairs - pairs.sum(axis=2, keepdims=True) * estimated[-1]) ** 2, axis=0)

@@ -63,7 +63,7 @@ def screen(
     dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.int64], most_states: int
 ) -> Screening | None:
     """Return the slow channels, or None if no window tells anything about the next."""
-    scales = [Scale(*scale) for scale in _scales(dictionary, codes, spans)]
+    scales = list(_scales(dictionary, codes, spans))
     if not scales:
         return None
     scores = np.array([scale.scores for scale in scales])
@@ -101,10 +101,8 @@ def screen(
     )
 
 
-def _scales(
-    dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.int64]
-) -> Iterator[tuple[int, NDArray[np.float32], NDArray[np.int64]]]:
-    """Yield window lengths 1, 4, 16, ..., each with window means and the rows that the next row follows."""
+def _scales(dictionary: Dictionary, codes: NDArray[np.uint8], spans: NDArray[np.int64]) -> Iterator[Scale]:
+    """Yield the window means at the lengths 1, 4, 16, ..."""
     most = min(max(power_of_two_below(2**22 / len(dictionary.factors)), 1024), window_budget(spans))
     width, n_frames, whole = 1, codes.shape[1], None
     while len(starts := window_runs(spans, width, 2, most)) >= LEAST_PAIRS:
@@ -114,9 +112,11 @@ def _scales(
             whole = dictionary.window_means(codes, np.arange(n_frames // width), width)
         if whole is None:
             windows = with_followers(starts, 2)
-            yield width, dictionary.window_means(codes, windows, width), np.searchsorted(windows, starts)
+            yield Scale(
+                width, dictionary.window_means(codes, windows, width), np.searchsorted(windows, starts)
+            )
         else:
-            yield width, whole, window_runs(spans, width, 2)
+            yield Scale(width, whole, window_runs(spans, width, 2))
         width *= 4
 
 

@@ -171,7 +171,8 @@ def fit_states(
     """Refine `labels`, which may be `UNKNOWN` in places, given rough `lifetimes` in frames."""
     count = len(lifetimes)
     members = [np.flatnonzero(labels == state) for state in range(count)]
-    projection, centres = _emission_cells(channels, members, visits(labels, offsets), lifetimes)
+    stays = visits(labels, offsets)
+    projection, centres = _emission_cells(channels, members, stays, lifetimes)
     cells = nearest_cell(channels @ projection, centres)
     occupancy = np.column_stack([np.bincount(cells[frames], minlength=len(centres)) for frames in members])
     prior = occupancy.sum(axis=0) / occupancy.sum()
@@ -187,7 +188,7 @@ def fit_states(
     for finished in range(1, _PASSES_WITHOUT_MEMORY + 1):
         histograms = _histograms(occupancy)
         if finished <= 3:
-            memory = max(_memory(cells, visits(labels, offsets), histograms, lifetimes), least_memory)
+            memory = max(_memory(cells, stays, histograms, lifetimes), least_memory)
             # Any more, and a typical visit to the briefest state could not be noticed.
             memory = min(memory, max(lifetimes.min() / 8, 1.0))
         classifier = Classifier(projection, centres, np.log(histograms) / memory, _finer(matrix, step), prior)
@@ -201,7 +202,7 @@ def fit_states(
             break
         occupancy = _occupancy(cells, steps.bounds, smoothing.posterior, len(centres))
         if finished < 3:
-            labels = np.repeat(_clear_labels(smoothing.posterior), np.diff(steps.bounds))
+            stays = visits(np.repeat(_clear_labels(smoothing.posterior), np.diff(steps.bounds)), offsets)
     classifier = replace(classifier, matrix=_finer(matrix, step), prior=prior)
     return States(classifier, classifier.smooth(cells, offsets), smoothing, steps, histograms, memory)
 

@@ -51,7 +51,7 @@ def ks_distances(windows: ArrayLike, others: ArrayLike | None = None) -> NDArray
 def _widen_gaps(left: NDArray, right: NDArray, upper_only: bool, gaps: NDArray) -> None:
     # Two sorted samples differ by more than `gap` counts exactly when some value of one lies below
     # the other's value `gap` places earlier. So one walk that only ever widens the gap finds the
-    # statistic, with no merge and no unpredictable branch.
+    # statistic, with no merge.
     frames = left.shape[1]
     for i in range(len(left)):
         for j in range(i + 1 if upper_only else 0, len(right)):

@@ -70,3 +70,12 @@ def count_jumps(labels: NDArray[np.integer], offsets: NDArray[np.int64], n_state
     inside = ~np.isin(stays[1:, 0], offsets)
     pairs = (stays[:-1, 2] * n_states + stays[1:, 2])[inside]
     return np.bincount(pairs, minlength=n_states**2).reshape(n_states, n_states)
+
+
+def pairs_by_block(
+    earlier: NDArray[np.integer], later: NDArray[np.integer], n_states: int, n_blocks: int
+) -> NDArray[np.int64]:
+    """Count pairs of labels in each of `n_blocks` consecutive blocks: (blocks, earlier, later)."""
+    blocks = np.arange(len(earlier)) * n_blocks // len(earlier)
+    counts = np.bincount((blocks * n_states + earlier) * n_states + later, minlength=n_blocks * n_states**2)
+    return counts.reshape(n_blocks, n_states, n_states)

@@ -37,7 +37,7 @@ def mode_drift(channels: NDArray[np.float32], vector: NDArray, spans: NDArray[np
 
 def time_in_starting_states(network: Network) -> float:
     """Return the share of frames in states that are left for good, if they are the way in from the start."""
-    lasting = np.concatenate(chains.closed_classes(np.where(network.one_way, 0, network.jumps)))
+    lasting = np.concatenate(chains.closed_classes(network.real_jumps))
     share = float(np.delete(network.frames, lasting).sum() / network.frames.sum())
     # A lone jump between two states is a state seen once, unless it comes right at the start.
     return share if share < (0.5 if len(network.frames) > 2 else 0.1) else 0.0

@@ -67,12 +67,14 @@ def estimate_kinetics(
         if spectrum.rates[mode].imag > 0:
             rates[mode], lags[mode], errors[mode] = rates[mode - 1], lags[mode - 1], errors[mode - 1]
             continue
+        if look_alike and mode and states.memory == 1:
+            continue
         delay = float(np.sum(np.abs(spectrum.sensitivity[mode]) * delays))
         ladder = Ladder.of_mode(states.by_step, states.steps, spectrum.shapes[mode], delay)
         score, decay = np.inf, ladder.near(lagtime, 1 / rates[mode]) if lagtime else None
         if not decay:
             score, decay = _cross_check(ladder, spectrum.rates[mode], variances[mode], delay, states.memory)
-        if look_alike and decay and (decay.rate.real > rates[mode] or (mode and states.memory == 1)):
+        if look_alike and decay and decay.rate.real > rates[mode]:
             continue
         if decay and score > _DOUBTED:
             trust = min((score - _DOUBTED) / (_OVERRULED - _DOUBTED), 1)

@@ -59,10 +59,14 @@ class Ladder:
             span * frames,
         )
 
+    def _rungs(self, width: int) -> Iterator[Decay]:
+        """Yield those of the two lags that windows of `width` steps give at which a decay can be read."""
+        return filter(None, (self.at(width, windows, windows) for windows in (2, 3)))
+
     def climb(self, width: int) -> Iterator[Decay]:
         """Yield the decays from windows of `width` steps upwards, until the lag nears the timescale."""
         while len(window_runs(self._spans, width, 5, 64)) >= _LEAST_TERMS:
-            for decay in filter(None, (self.at(width, windows, windows) for windows in (2, 3))):
+            for decay in self._rungs(width):
                 yield decay
                 if decay.rate.real * decay.lag > LONGEST_LAG / 1.5:
                     return
@@ -75,7 +79,7 @@ class Ladder:
         """
         width = power_of_two_below(decay.lag / self.step / 2)
         needed = _FIRST_SCORE if decay.rate.real * timescale < 2 else _FURTHER_SCORE
-        while rungs := list(filter(None, (self.at(width, windows, windows) for windows in (2, 3)))):
+        while rungs := list(self._rungs(width)):
             for rung in rungs:
                 # The share of the rung's far correlation that `decay` leaves unexplained, and its error.
                 surplus = -np.expm1((rung.rate.real - decay.rate.real) * rung.lag)

@@ -69,6 +69,11 @@ class Network:
         )
 
     @property
+    def real_jumps(self) -> NDArray[np.float64]:
+        """The `jumps` without the half ones that were assumed."""
+        return np.where(self.one_way, 0, self.jumps)
+
+    @property
     def rate_matrix(self) -> NDArray[np.float64]:
         """Rates per frame."""
         return chains.with_zero_row_sums(self.jumps / self.frames[:, None])

@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 from ..discovery.cells import nearest_cell, place_centres
 from ..discovery.dependence import explained_by_waves
 from ..discovery.states import States
-from ..intervals.windows import window_runs
+from ..intervals.windows import pairs_by_block, window_runs
 from ..macro import memberships_from_basis
 from ..macro.simplex import Method
 from ..series import evenly
@@ -52,12 +52,7 @@ def measure_overlap(
         return unresolved
     frames = np.concatenate([earlier, earlier + lag])
     micro, owners = _micro_states(channels, predictor, states, frames)
-    size = len(owners)
-    folds = np.arange(len(earlier)) * _FOLDS // len(earlier)
-    pairs = np.bincount(
-        (folds * size + micro[: len(earlier)]) * size + micro[len(earlier) :], minlength=_FOLDS * size**2
-    )
-    pairs = pairs.reshape(_FOLDS, size, size)
+    pairs = pairs_by_block(micro[: len(earlier)], micro[len(earlier) :], len(owners), _FOLDS)
     overlap = _overlap(pairs.sum(axis=0), owners, populations)
     if overlap is None:
         return unresolved

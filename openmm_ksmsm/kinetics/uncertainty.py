@@ -37,7 +37,7 @@ def decay_variances(network: Network, dispersion: NDArray[np.float64] | float = 
 
 def rate_intervals(network: Network, dispersion: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return (states, states, 2) intervals per frame for the rate matrix, its negative diagonal included."""
-    jumps = np.where(network.one_way, 0, network.jumps)
+    jumps = network.real_jumps
     overall = np.divide(
         (dispersion * jumps).sum(axis=1), jumps.sum(axis=1), out=np.ones(len(jumps)), where=jumps.any(axis=1)
     )
@@ -70,7 +70,7 @@ def population_intervals(network: Network, scatter: NDArray[np.float64]) -> NDAr
         reach = Z_95 * np.sqrt(variance) / (populations * (1 - populations))
         intervals[states] = expit(logit(populations)[:, None] + reach[:, None] * [-1, 1])
         if network.one_way[block].any():
-            closed = np.concatenate(chains.closed_classes(np.where(network.one_way, 0, network.jumps)[block]))
+            closed = np.concatenate(chains.closed_classes(network.real_jumps[block]))
             intervals[np.delete(states, closed), 0] = 0
             intervals[states[closed], 1] = np.where(len(closed) == 1, 1, intervals[states[closed], 1])
     if len(network.connected_sets) > 1:

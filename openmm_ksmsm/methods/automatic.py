@@ -40,7 +40,7 @@ def fit_automatic(whole: Series, options: Options, stride: int = 1) -> Model:
     codes = encoder.encode(series)
     if options.skip:
         whole.require_finite()
-    findings = Findings(np.zeros(len(series), np.int8), options.window or 1, options.lagtime or 1)
+    findings = Findings(np.zeros(len(whole), np.int8), options.window or 1, options.lagtime or 1)
     found, relaxations = None, Relaxations()
     if screening := screen(dictionary, codes, series.spans, max(options.n_states or 0, MOST_STATES)):
         pyramid = Pyramid(screening.channels.evaluate(dictionary, codes))
@@ -59,8 +59,6 @@ def fit_automatic(whole: Series, options: Options, stride: int = 1) -> Model:
             findings.probabilities = findings.labeller.memberships(whole)
             findings.labels = findings.probabilities.argmax(axis=1).astype(np.int8)
         findings.labeller = replace(findings.labeller, stride=stride)
-    if findings.probabilities is None:
-        findings.labels = np.zeros(len(whole), np.int8)
     verdict = Judge(findings, relaxations, found, series, options, stride).verdict()
     return assemble(findings, verdict, whole, options, stride)
 
@@ -133,10 +131,8 @@ def _add_relaxations(
         for rate in {mode.decay.rate, mode.decay.rate.conjugate()}
     ]
     if states is None and relaxations.resolved:
-        findings.window = relaxations.resolved[0].window
+        findings.window = options.window or relaxations.resolved[0].window
         findings.lagtime = options.lagtime or relaxations.resolved[0].decay.lag
-    if states is None:
-        findings.window = options.window or findings.window
     relaxations.drift = relaxations.drift or time_in_starting_states(network)
     if relaxations.drift and len(series.lengths) < MANY_RUNS:
         # What is nearly as slow as the drift, or slower, may be made of it.

@@ -15,7 +15,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from . import figures
-from .figures.profiles import marking_features, telling_features, typical_value
+from .figures.profiles import marking_features, typical_value
 from .figures.style import rate_unit, state_colors, state_labels
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def _charts(model: Model, history: Sequence[Estimate]) -> dict[str, Any]:
                     third,
                     (14, 14, 42, 6),
                 )
-                for feature in telling_features(model, 2)
+                for feature in model.profiles.most_telling(2)
             ],
         }
     if len(history) > 1 and any(e.timescales for e in (history if n > 1 else history[-1:])):

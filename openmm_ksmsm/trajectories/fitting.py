@@ -11,7 +11,7 @@ from ..estimator import KSEstimator
 from ..features import Featurizer
 from ..features.atoms import Indices
 from ..model import Model
-from ..series import MOST_FEATURES
+from ..series import MOST_FEATURES, evenly
 from ..structures import pick_representatives, structure_texts
 from .dataset import Dataset
 from .source import Block
@@ -102,7 +102,7 @@ def _candidates(model: Model, state: int, count: int) -> Indices:
     """Rows (trajectory, frame, state) spread evenly over the time spent in a state."""
     visits = model.segments[model.segments[:, 3] == state]
     ends = np.cumsum(visits[:, 2] - visits[:, 1])
-    ranks = np.unique((np.arange(count) + 0.5) * ends[-1] // count).astype(np.int64) if len(ends) else ends
+    ranks = evenly(int(ends.max(initial=0)), count)
     visit = np.searchsorted(ends, ranks, side="right")
     return np.column_stack([visits[visit, 0], visits[visit, 2] - (ends[visit] - ranks), visits[visit, 3]])
 

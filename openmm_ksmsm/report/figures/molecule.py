@@ -15,7 +15,6 @@ from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
 from ...features.geometry import best_rotations
-from .profiles import telling_features
 from .style import INK, axes, size_in_points, state_colors
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ def plot_structure(model: Model, state: int, ax: Axes | None = None) -> Axes:
     if not model.structures or not model.structures[state]:
         raise ValueError(f"The model holds no structure of state {state}; plot_profile draws its features.")
     ax = axes(ax, (3, 2.6), ())
-    telling = telling_features(model, 2 * (model.n_states > 1))
+    telling = model.profiles.most_telling(2 * (model.n_states > 1))
     marked = re.findall(r"([A-Z][A-Z\d]{2}) (-?\d+)", " ".join(model.feature_names[i] for i in telling))
     texts = tuple(text or next(filter(None, model.structures)) for text in model.structures)
     scene = _scene(texts, frozenset(marked))

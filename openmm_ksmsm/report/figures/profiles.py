@@ -27,11 +27,6 @@ if TYPE_CHECKING:
     from ...model import Model
 
 
-def telling_features(model: Model, count: int) -> list[int]:
-    """Return the `count` features that differ most between states, the most telling first."""
-    return np.argsort(-model.profiles.separation, kind="stable")[:count].tolist()
-
-
 def marking_features(model: Model, state: int, count: int) -> list[int]:
     """Return up to `count` features that, between them, tell `state` from every other state."""
     cumulative = model.profiles.histograms.cumsum(axis=2)
@@ -68,7 +63,7 @@ def plot_features(model: Model, ax: Axes | None = None, *, count: int = 6) -> Ax
     ax = axes(ax, spines=("bottom",))
     if model.n_states == 1:
         return say(ax, "one state, so nothing to tell apart")
-    features = telling_features(model, count)
+    features = model.profiles.most_telling(count)
     separation = model.profiles.separation[features]
     ax.barh(np.arange(len(features)) + 0.2, separation, height=0.3, color="#8a94a3")
     for row, feature in enumerate(features):
@@ -94,7 +89,7 @@ def plot_distribution(
     if isinstance(feature, str):
         feature = model.feature_names.index(feature)
     elif feature is None:
-        feature = telling_features(model, 1)[0]
+        feature = model.profiles.most_telling(1)[0]
     ax = axes(ax, spines=("bottom",))
     edges, histograms = _edges(model, feature), model.profiles.histograms[:, feature]
     for shares, color in zip(histograms, state_colors(model), strict=True):
